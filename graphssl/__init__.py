@@ -1,0 +1,46 @@
+"""Graph-based transductive learning: features and a few labels in, every label out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from graphssl.errors import GraphSSLWarning, InputError
+    from graphssl.graphs import Graph, build_graph
+    from graphssl.neighbors import Neighbors, find_neighbors
+    from graphssl.workflows.propagate import propagate
+    from graphssl.workflows.result import Result
+
+__version__ = "0.1.0"
+__all__ = [
+    "Graph",
+    "GraphSSLWarning",
+    "InputError",
+    "Neighbors",
+    "Result",
+    "build_graph",
+    "find_neighbors",
+    "propagate",
+]
+
+# Imported on first use, so that no job pays for the libraries of another.
+_HOMES = {
+    "errors": ("GraphSSLWarning", "InputError"),
+    "graphs": ("Graph", "build_graph"),
+    "methods": (),
+    "neighbors": ("Neighbors", "find_neighbors"),
+    "workflows.propagate": ("propagate",),
+    "workflows.result": ("Result",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return import_module(f"graphssl.{name}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"graphssl.{home}"), name)
+    raise AttributeError(f"module 'graphssl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from graphssl.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,43 @@
+"""The one exception for bad input, and the checks that several packages share."""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+from numbers import Integral, Real
+
+import numpy as np
+
+
+class InputError(ValueError):
+    """The data or an option cannot be used. The message names the cause."""
+
+
+class GraphSSLWarning(UserWarning):
+    """The call succeeded, but with something that the caller should know."""
+
+
+def check_choice(what: str, name: object, choices: Collection[str]) -> None:
+    if isinstance(name, str) and name in choices:
+        return
+    nearest = get_close_matches(str(name), choices, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    raise InputError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+
+
+def check_count(name: str, value: object, minimum: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+
+
+def check_number(name: str, value: object, low: float = 0, high: float = np.inf, ends: str = "()") -> None:
+    """Require a number in an interval; `ends` says which are included, as in "[)"."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if low < number < high or (ends[0], number) == ("[", low) or (ends[1], number) == ("]", high):
+            return
+    raise InputError(f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}.")
+
+
+def name_some(values: Collection[object], most: int = 5) -> str:
+    """List the first few values for a message."""
+    shown = ", ".join(str(value) for value, _ in zip(values, range(most), strict=False))
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"

@@ -1,0 +1,84 @@
+"""`build_graph`: features in, a graph out."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from graphssl.errors import GraphSSLWarning, InputError
+from graphssl.graphs.connect import connect_graph
+from graphssl.graphs.constructor import Constructor
+from graphssl.graphs.graph import Graph
+from graphssl.graphs.points import Points
+from graphssl.inputs.features import Matrix, check_features
+from graphssl.inputs.labels import AUTO, encode_labels
+from graphssl.neighbors import Neighbors, Search
+from graphssl.runtime.threads import use_threads
+
+SEARCH_OPTIONS = ("metric", "backend", "recall")
+
+
+def split_input(X: Any, neighbors: Neighbors | None) -> tuple[Matrix | None, Neighbors | None]:
+    """Checked features and neighbour lists, either of which may be absent."""
+    if neighbors is not None and not isinstance(neighbors, Neighbors):
+        raise InputError(
+            "neighbors must be a Neighbors; wrap another library's as Neighbors(indices, distances)."
+        )
+    if not isinstance(X, Neighbors):
+        return check_features(X), neighbors
+    if neighbors is not None:
+        raise InputError("The neighbour lists are given twice: as X and as neighbors=.")
+    return None, X
+
+
+def take_search(options: dict[str, Any], neighbors: Neighbors | None, random_state: int) -> Search:
+    """Move the search's options out of `options`."""
+    taken = {name: options.pop(name) for name in SEARCH_OPTIONS if name in options}
+    if neighbors is not None:
+        if taken.setdefault("metric", neighbors.metric) != neighbors.metric:
+            raise InputError(
+                f"metric is {taken['metric']!r}, but the given neighbours are {neighbors.metric!r}."
+            )
+        if unused := sorted(taken.keys() - {"metric"}):
+            raise InputError(f"{unused[0]} does not apply: the neighbours are given.")
+    return Search(random_state=random_state, **taken)
+
+
+def build_graph(
+    X: Any,
+    graph: str | Constructor = "knn",
+    *,
+    y: Any = None,
+    unlabeled: Any = AUTO,
+    neighbors: Neighbors | None = None,
+    connect: bool = False,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+    **options: Any,
+) -> Graph:
+    """Build a graph over the rows of X, using the features as given.
+
+    Args:
+        X: Dense or sparse features, distances (`metric="precomputed"`), or `Neighbors`.
+        graph: A name, "module:Class", or a constructor that holds its own options.
+        y: Labels, for the constructors that use them.
+        unlabeled: The value in y that means "no label"; see `propagate`.
+        neighbors: An earlier search of X to reuse.
+        connect: Join the components into one by their shortest edges.
+        random_state: Seeds the search and any constructor that draws at random.
+        n_jobs: Threads; by default, every core.
+        **options: The constructor's (`k`, `weights`, ...) and the search's (`metric`, `backend`, `recall`).
+    """
+    options = {name: value for name, value in options.items() if value is not None}
+    with use_threads(n_jobs):
+        features, neighbors = split_input(X, neighbors)
+        points = Points(features, take_search(options, neighbors, random_state), neighbors)
+        constructor = Constructor.create(graph, options)
+        if y is not None:
+            points.labelled = np.asarray(encode_labels(y, len(points), unlabeled, min_classes=1).codes >= 0)
+        result = constructor.build(points)
+        if connect:
+            result = connect_graph(result, points, None)
+    for remark in result.remarks:
+        warnings.warn(remark, GraphSSLWarning, stacklevel=2)
+    return result

@@ -1,0 +1,131 @@
+"""Joins stranded components by their shortest edges, and finds the rows that only long edges reach."""
+
+import dataclasses
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.graphs.components import connected_components, merge_components
+from graphssl.graphs.edges import Edges, entry_positions, entry_rows
+from graphssl.graphs.graph import Graph
+from graphssl.graphs.points import SCALE_NEIGHBORS, Points
+from graphssl.inputs.features import sample_rows
+from graphssl.neighbors.exact import search_within, suits_tree
+from graphssl.neighbors.search import unpack
+from graphssl.neighbors.space import Space
+from graphssl.runtime.progress import stage
+
+EXACT_BUDGET = 5e10  # multiply-adds
+REPRESENTATIVES = 4096
+BRIDGE_QUANTILE = 0.1
+# An edge is far if it is this many times the neighbourhood radius of the looser or of the tighter end.
+FAR_FOR_BOTH, FAR_FOR_ONE = 1.25, 3
+
+
+def connect_graph(graph: Graph, points: Points, labelled: np.ndarray | None) -> Graph:
+    """Join the components that neighbour lists link, then any that still hold no label (None: all of them).
+
+    Groups that lie apart and have labels of their own stay apart. A new edge weighs as much as the
+    graph's lighter ones.
+    """
+    if graph.n_components == 1:
+        return graph
+    with stage("graph"):
+        near, components = points.nearby(), graph.components
+        crossing = Edges.from_lists(near, components[near.indices] != components[:, None])
+        components, bridges = merge_components(components, crossing)
+        while points.features is not None and len(rows := _stranded_rows(components, points.space, labelled)):
+            components, more = merge_components(components, shortest_exits(points.space, components, rows))
+            if not len(more.heads):
+                break
+            bridges = Edges.union(bridges, more)
+        return _with_bridges(graph, bridges) if len(bridges.heads) else graph
+
+
+def _stranded_rows(components: np.ndarray, space: Space, labelled: np.ndarray | None) -> np.ndarray:
+    is_settled = np.zeros(components.max() + 1, bool)
+    is_settled[np.bincount(components).argmax() if labelled is None else components[labelled]] = True
+    is_settled[components[space.void]] = True
+    return np.flatnonzero(~is_settled[components])
+
+
+def shortest_exits(space: Space, components: np.ndarray, rows: np.ndarray) -> Edges:
+    """For each component among `rows`, the shortest edge from those rows to another component.
+
+    Where an exact search would take quadratic time, it starts from the closest pair of a sample and lets
+    each end in turn look for a nearer partner.
+    """
+    per_row = space.rows.nnz if space.is_sparse else space.rows.size
+    if suits_tree(space) or len(rows) * per_row <= EXACT_BUDGET:
+        return _best_per_component(nearest_outside(space, components, rows), components)
+    firsts = np.unique(components, return_index=True)[1]
+    sample = np.setdiff1d(np.union1d(firsts, sample_rows(np.arange(len(space)), REPRESENTATIVES)), space.void)
+    inside = np.flatnonzero(np.isin(components[sample], components[rows]))
+    found = nearest_outside(space.take(sample), components[sample], inside)
+    edges = _best_per_component(Edges(sample[found.heads], sample[found.tails], found.lengths), components)
+    for _ in range(int(min(2, EXACT_BUDGET / (2 * per_row * max(1, len(edges.heads)))))):
+        onward = nearest_outside(space, components, edges.heads)
+        back = nearest_outside(space, components, onward.tails)
+        edges = _best_per_component(
+            Edges.union(onward, Edges(back.tails, back.heads, back.lengths)), components
+        )
+        edges = edges.take(np.isin(components[edges.heads], components[rows]))
+    return edges
+
+
+def nearest_outside(space: Space, components: np.ndarray, rows: np.ndarray) -> Edges:
+    """An edge from each of `rows` to the nearest row of another component, where there is one."""
+    tails, lengths = (column[:, 0] for column in unpack(space, search_within(space, 1, rows, components), 1))
+    if space.is_sparse and space.metric == "cosine":  # rows that share no column are all equally far
+        usable = np.setdiff1d(np.arange(len(space)), space.void)
+        first = usable[0]
+        second = usable[np.argmax(components[usable] != components[first])]
+        alone = (tails < 0) & (first != second)
+        tails[alone], lengths[alone] = (
+            np.where(components[rows[alone]] == components[first], second, first),
+            1,
+        )
+    return Edges(rows, tails, lengths).take(tails >= 0)
+
+
+def _best_per_component(edges: Edges, components: np.ndarray) -> Edges:
+    edges = edges.shortest_first()
+    return edges.take(np.unique(components[edges.heads], return_index=True)[1])
+
+
+def _with_bridges(graph: Graph, bridges: Edges) -> Graph:
+    added, old = bridges.to_matrix(len(graph)), graph.weights
+    positions = entry_positions(old, entry_rows(added), added.indices)
+    columns, starts = np.insert(old.indices, positions, added.indices), old.indptr + added.indptr
+
+    def extended(matrix: sp.csr_matrix, values: np.ndarray) -> sp.csr_matrix:
+        return sp.csr_matrix((np.insert(matrix.data, positions, values), columns, starts), shape=old.shape)
+
+    weight = np.quantile(old.data[:: 1 + old.nnz // 2**16], BRIDGE_QUANTILE) if old.nnz else np.float32(1)
+    return dataclasses.replace(
+        graph,
+        weights=extended(old, weight),
+        lengths=None if graph.lengths is None else extended(graph.lengths, added.data),
+        description=f"{graph.description}; {len(bridges.heads):,} edges added to join components",
+    )
+
+
+def distant_rows(graph: Graph, points: Points, labelled: np.ndarray) -> np.ndarray:
+    """A mask of the rows whose every path to a label crosses a gap in the data."""
+    assert graph.lengths is not None
+    near = points.nearby().nearest(max(1, min(SCALE_NEIGHBORS, len(points) // 5)))
+    radii, lengths = points.spatial(near.radii()), points.spatial(graph.lengths.data)
+    # The floor keeps a knot of near-copies from making its surroundings look far away.
+    typical = np.median(sample_rows(radii[radii > 0], 2**14)) if radii.any() else 0
+    suspects = np.flatnonzero(lengths > FAR_FOR_BOTH * typical)
+    heads = np.searchsorted(graph.lengths.indptr, suspects, "right") - 1
+    ends = np.maximum([radii[heads], radii[graph.lengths.indices[suspects]]], typical)
+    is_far = lengths[suspects] > np.minimum(FAR_FOR_BOTH * ends.max(axis=0), FAR_FOR_ONE * ends.min(axis=0))
+    if points.search.metric == "cosine":
+        is_far |= graph.lengths.data[suspects] == 1  # no column in common
+    if not is_far.any():
+        return np.zeros(len(graph), bool)
+    keep = np.ones(len(lengths), bool)
+    keep[suspects[is_far]] = False
+    groups = connected_components(graph.lengths, keep)
+    return ~np.isin(groups, groups[labelled])

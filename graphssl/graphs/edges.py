@@ -1,0 +1,139 @@
+"""Lists of edges, and their assembly into a symmetric sparse matrix."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.errors import InputError
+from graphssl.neighbors import Neighbors
+from graphssl.runtime.jit import kernel
+from graphssl.runtime.threads import run_split
+
+
+class Edges(NamedTuple):
+    """Undirected edges. Repeats, either way round, count once; loops and ends of -1 are dropped."""
+
+    heads: np.ndarray
+    tails: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def from_lists(cls, near: Neighbors, keep: np.ndarray | None = None) -> "Edges":
+        """An edge from each row to each of its neighbours, or to those where the (n, k) mask is true."""
+        heads = np.repeat(np.arange(len(near), dtype=np.int32), near.k)
+        edges = cls(heads, near.indices.ravel(), near.distances.ravel())
+        return edges if keep is None else edges.take(np.flatnonzero(keep & (near.indices >= 0)))
+
+    @classmethod
+    def from_matrix(cls, lengths: sp.csr_matrix) -> "Edges":
+        """Each edge of a symmetric matrix once, from its lower end."""
+        heads = entry_rows(lengths)
+        return cls(heads, lengths.indices, lengths.data).take(np.flatnonzero(heads < lengths.indices))
+
+    @classmethod
+    def union(cls, *parts: "Edges") -> "Edges":
+        empty = cls(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))
+        return cls(*map(np.concatenate, zip(empty, *parts, strict=True)))
+
+    def take(self, which: np.ndarray) -> "Edges":
+        return Edges(self.heads[which], self.tails[which], self.lengths[which])
+
+    def shortest_first(self) -> "Edges":
+        """Sorted by length; equal lengths keep their order."""
+        bits = np.abs(self.lengths, dtype=np.float32).view(np.int32).astype(np.int64)
+        return self.take(np.sort(bits << 32 | np.arange(len(bits))) & 0xFFFFFFFF)
+
+    def to_matrix(self, rows: int) -> sp.csr_matrix:
+        """The symmetric matrix of lengths. Zero lengths stay stored, as they are edges too."""
+        heads, tails = (np.ascontiguousarray(ends, np.int32) for ends in self[:2])
+        lengths = np.ascontiguousarray(self.lengths, np.float32)
+        if not heads.shape == tails.shape == lengths.shape or heads.ndim != 1:
+            raise InputError("The heads, tails and lengths of edges must be 1-D and equally long.")
+        if max(heads.max(initial=0), tails.max(initial=0)) >= rows:
+            raise InputError(f"An edge ends outside the {rows:,} rows.")
+        if not lengths.min(initial=0) >= 0:
+            raise InputError("An edge has a negative or NaN length.")
+        bounds = np.zeros(rows + 1, np.int64)
+        keys = np.empty(_count(heads, tails, bounds), np.int64)
+        ends = bounds[:-1].copy()
+        run_split(_gather, rows, heads, tails, lengths.view(np.uint32), bounds, ends, keys)
+        starts = np.append(0, np.cumsum(ends - bounds[:-1]))
+        columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
+        run_split(_unpack, rows, keys, bounds, starts, columns, values.view(np.uint32))
+        return sp.csr_matrix((values, columns, starts), shape=(rows, rows))
+
+
+def entry_rows(matrix: sp.csr_matrix) -> np.ndarray:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+
+
+def with_values(matrix: sp.csr_matrix, values: np.ndarray) -> sp.csr_matrix:
+    """The same edges with other values, sharing the index arrays."""
+    return sp.csr_matrix((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def entry_positions(matrix: sp.csr_matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Where each entry is stored, or would be: a binary search in all the rows at once."""
+    low, high = matrix.indptr[rows].astype(np.int64), matrix.indptr[rows + 1].astype(np.int64)
+    while len(open_ := np.flatnonzero(low < high)):
+        middle = (low[open_] + high[open_]) // 2
+        is_after = matrix.indices[middle] < columns[open_]
+        low[open_[is_after]], high[open_[~is_after]] = middle[is_after] + 1, middle[~is_after]
+    return low
+
+
+@kernel
+def _count(heads: np.ndarray, tails: np.ndarray, bounds: np.ndarray) -> int:
+    for edge in range(len(heads)):
+        if min(heads[edge], tails[edge]) >= 0 and heads[edge] != tails[edge]:
+            bounds[heads[edge] + 1] += 1
+            bounds[tails[edge] + 1] += 1
+    for row in range(1, len(bounds)):
+        bounds[row] += bounds[row - 1]
+    return bounds[-1]
+
+
+@kernel
+def _gather(
+    start: int, stop: int, heads: np.ndarray, tails: np.ndarray, bits: np.ndarray,
+    bounds: np.ndarray, ends: np.ndarray, keys: np.ndarray,
+) -> None:  # fmt: skip
+    """Collect the rows' edges as (column, length) keys, sort each row, and keep the shortest of repeats."""
+    for edge in range(len(heads)):
+        head, tail, length = np.int64(heads[edge]), np.int64(tails[edge]), bits[edge] & 0x7FFFFFFF
+        if min(head, tail) >= 0 and head != tail:
+            for row, column in ((head, tail), (tail, head)):
+                if start <= row < stop:
+                    keys[ends[row]] = column << 32 | length
+                    ends[row] += 1
+    for row in range(start, stop):
+        first, last = bounds[row], ends[row]
+        gap = 1
+        while 40 * gap < last - first:  # Shell sort: plain insertion on all but hubs
+            gap = 3 * gap + 1
+        while gap:
+            for i in range(first + gap, last):
+                key, j = keys[i], i
+                while j >= first + gap and keys[np.uint64(j - gap)] > key:
+                    keys[np.uint64(j)] = keys[np.uint64(j - gap)]
+                    j -= gap
+                keys[j] = key
+            gap //= 3
+        kept, previous = first, -1
+        for i in range(first, last):
+            key = keys[kept] = keys[i]
+            kept, previous = kept + (key >> 32 != previous), key >> 32
+        ends[row] = kept
+
+
+@kernel
+def _unpack(
+    start: int, stop: int, keys: np.ndarray, bounds: np.ndarray, starts: np.ndarray, columns: np.ndarray,
+    bits: np.ndarray,
+) -> None:  # fmt: skip
+    for row in range(start, stop):
+        for entry in range(starts[row], starts[row + 1]):
+            key = keys[bounds[row] + entry - starts[row]]
+            columns[entry], bits[entry] = key >> 32, key & 0xFFFFFFFF

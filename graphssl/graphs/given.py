@@ -1,0 +1,72 @@
+"""Checks on graphs that the caller made."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.errors import InputError, check_count
+from graphssl.graphs.edges import entry_rows, with_values
+from graphssl.inputs.features import MAX_ROWS
+
+
+def check_weights(weights: Any) -> tuple[sp.csr_matrix, list[str]]:
+    """Return a symmetric, canonical copy without loops or stored zeros, and what had to change."""
+    weights = weights if sp.issparse(weights) else np.asarray(weights)
+    if weights.ndim != 2 or weights.shape[0] != weights.shape[1] or weights.shape[0] < 2:
+        raise InputError(
+            f"A graph's weights must be a square matrix of two rows or more, not {weights.shape}."
+        )
+    if weights.dtype.kind not in "biuf":
+        raise InputError(f"A graph's weights must be real numbers, not {weights.dtype}.")
+    matrix = sp.csr_matrix(weights, dtype=np.float32 if weights.dtype == np.float32 else float, copy=True)
+    try:
+        matrix.check_format()
+    except ValueError as error:
+        raise InputError(
+            f"The sparse matrix is malformed ({error}); is a missing neighbour stored as -1?"
+        ) from None
+    matrix.sum_duplicates()
+    _check_values(matrix.data, lambda entry: (entry_rows(matrix)[entry], matrix.indices[entry]))
+    if matrix.diagonal().any():
+        matrix.data[entry_rows(matrix) == matrix.indices] = 0
+    if not matrix.data.all():
+        matrix.eliminate_zeros()
+    mirror = matrix.T.tocsr()
+    if np.array_equal(matrix.indices, mirror.indices) and np.array_equal(matrix.indptr, mirror.indptr):
+        if np.array_equal(matrix.data, mirror.data):
+            return matrix, []
+        if np.allclose(matrix.data, mirror.data, atol=0):
+            return with_values(matrix, np.maximum(matrix.data, mirror.data)), []
+    return matrix.maximum(mirror), [
+        "One-way edges were symmetrised: each pair has the larger of its two weights."
+    ]
+
+
+def _check_values(values: np.ndarray, ends_of: Any) -> None:
+    if not (values.min(initial=0) >= 0 and values.max(initial=0) < np.inf):
+        entry = np.argmin(np.isfinite(values) & (values >= 0))
+        problem = "negative" if values[entry] < 0 else "NaN" if np.isnan(values[entry]) else "infinite"
+        head, tail = ends_of(entry)
+        raise InputError(
+            f"The weight between rows {head} and {tail} is {problem}. Weights are finite similarities, 0 or more."
+        )
+
+
+def weights_from_edges(edges: Any, weights: Any, rows: int | None) -> sp.csr_matrix:
+    pairs = np.asarray(edges) if len(edges) else np.empty((0, 2), int)
+    if pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind not in "iu":
+        raise InputError(f"edges must be (m, 2) whole row numbers, not {pairs.dtype} of shape {pairs.shape}.")
+    values = np.ones(len(pairs)) if weights is None else np.asarray(weights, float)
+    if values.shape != (len(pairs),):
+        raise InputError(f"There are {len(pairs):,} edges, but weights has shape {values.shape}.")
+    _check_values(values, pairs.__getitem__)
+    rows = int(pairs.max(initial=0)) + 1 if rows is None else rows
+    check_count("n", rows, 2)
+    if pairs.min(initial=0) < 0 or not pairs.max(initial=0) < rows <= MAX_ROWS:
+        raise InputError(f"Edge ends must be row numbers from 0 to {min(rows, MAX_ROWS) - 1:,}.")
+    low, high = np.sort(pairs.astype(np.int64), axis=1).T
+    heaviest_first = np.argsort(-values)
+    kept = heaviest_first[np.unique((low * rows + high)[heaviest_first], return_index=True)[1]]
+    upper = sp.csr_matrix((values[kept], (low[kept], high[kept])), shape=(rows, rows))
+    return upper + upper.T

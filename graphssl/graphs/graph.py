@@ -1,0 +1,118 @@
+"""The graph that constructors return and methods run on."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.errors import InputError
+from graphssl.graphs.components import connected_components
+from graphssl.graphs.given import check_weights, weights_from_edges
+
+if TYPE_CHECKING:
+    import networkx
+
+
+@dataclass(eq=False, repr=False)
+class Graph:
+    """An undirected, weighted graph over rows. Make one with `build_graph` or a `from_` method.
+
+    Attributes:
+        weights: Symmetric CSR matrix with a zero diagonal, in the caller's row order. Treat it as read-only.
+        lengths: The same edges' distances, where the graph was built from features. The zero distance
+            between copies is stored explicitly.
+        nodes: Each row's name, where the graph came from NetworkX.
+        description: How it was made.
+        remarks: What was changed or noticed on the way.
+    """
+
+    weights: sp.csr_matrix
+    lengths: sp.csr_matrix | None = None
+    nodes: Sequence[Hashable] | None = None
+    description: str = "given"
+    remarks: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return int(self.weights.shape[0])
+
+    def __repr__(self) -> str:
+        return f"Graph({len(self):,} rows, {self.n_edges:,} edges, {self.description})"
+
+    @property
+    def n_edges(self) -> int:
+        return int(self.weights.nnz // 2)
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        """Each row's total weight."""
+        degrees, linked = np.zeros(len(self)), np.flatnonzero(np.diff(self.weights.indptr))
+        degrees[linked] = np.add.reduceat(self.weights.data, self.weights.indptr[linked], dtype=float)
+        return degrees
+
+    @cached_property
+    def components(self) -> np.ndarray:
+        """Each row's connected component, numbered from 0."""
+        return connected_components(self.weights)
+
+    @property
+    def n_components(self) -> int:
+        return int(self.components.max()) + 1
+
+    @classmethod
+    def from_scipy(cls, weights: Any) -> "Graph":
+        """From a square sparse or dense matrix of similarities.
+
+        The diagonal is dropped. An asymmetric matrix W becomes max(W, Wᵀ), and `remarks` says so.
+        """
+        checked, remarks = check_weights(weights)
+        return cls(checked, remarks=remarks)
+
+    @classmethod
+    def from_edges(cls, edges: Any, weights: Any = None, n: int | None = None) -> "Graph":
+        """From (m, 2) pairs of row numbers. A repeated pair, either way round, keeps its largest weight.
+
+        Args:
+            edges: The pairs.
+            weights: One per pair; 1 by default.
+            n: The number of rows, if the last ones have no edge.
+        """
+        return cls.from_scipy(weights_from_edges(edges, weights, n))
+
+    @classmethod
+    def from_networkx(cls, graph: "networkx.Graph", weight: str | None = "weight") -> "Graph":
+        """Rows follow the order of `graph.nodes`, which is kept as `nodes`. Parallel edges add up."""
+        import networkx
+
+        try:
+            matrix = networkx.to_scipy_sparse_array(graph, weight=weight, dtype=float)
+        except (networkx.NetworkXError, TypeError, ValueError) as error:
+            raise InputError(f"Cannot read the NetworkX graph: {error}") from None
+        result = cls.from_scipy(matrix)
+        result.nodes = list(graph.nodes)
+        return result
+
+    def to_scipy(self) -> sp.csr_matrix:
+        """A copy of the weights that is safe to change."""
+        return self.weights.copy()
+
+    def to_networkx(self) -> "networkx.Graph":
+        """Edges carry `weight`, and `length` where it is known."""
+        import networkx
+
+        nodes, entries = self.nodes or range(len(self)), self.weights.tocoo()
+        upper = entries.row < entries.col
+        columns = {"weight": entries.data[upper].tolist()}
+        if self.lengths is not None:
+            columns["length"] = self.lengths.data[upper].tolist()
+        graph = networkx.Graph()
+        graph.add_nodes_from(nodes)
+        graph.add_edges_from(
+            (nodes[head], nodes[tail], dict(zip(columns, values, strict=True)))
+            for head, tail, *values in zip(
+                entries.row[upper], entries.col[upper], *columns.values(), strict=True
+            )
+        )
+        return graph

@@ -1,0 +1,1 @@
+"""Checks features, encodes labels and prepares features: the only package that does."""

@@ -1,0 +1,47 @@
+"""Reads NumPy .npz files. Nothing is unpickled."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.errors import InputError
+
+CSR_PARTS = ("data", "indices", "indptr", "shape")
+
+
+@contextmanager
+def open_npz(path: Path) -> Iterator[Any]:
+    try:
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+            yield archive
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+        if "allow_pickle" in str(error):
+            raise InputError(
+                f"{path} holds Python objects, which are not safe to load. Save numbers, or text with "
+                'astype(str) and "" for a missing label.'
+            ) from None
+        raise InputError(f"{path} is not a whole .npz file: {error}.") from None
+
+
+def read_array(archive: Any, key: str, option: str) -> Any:
+    """The array under `key`, or the CSR matrix under `key_data`, `key_indices`, `key_indptr` and `key_shape`."""
+    if key in archive:
+        return archive[key]
+    if not all(f"{key}_{part}" in archive for part in CSR_PARTS):
+        raise InputError(
+            f"The file has no array {key!r}; it holds: {', '.join(archive)}. Name one with {option}."
+        )
+    *parts, shape = (archive[f"{key}_{part}"] for part in CSR_PARTS)
+    matrix = sp.csr_matrix(tuple(parts), shape=tuple(shape))
+    matrix.check_format()
+    return matrix

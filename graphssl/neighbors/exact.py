@@ -1,0 +1,38 @@
+"""Chooses the cheapest exact search."""
+
+import numpy as np
+
+from graphssl.neighbors.pairwise import search_pairwise
+from graphssl.neighbors.products import search_products
+from graphssl.neighbors.space import FAST_METRICS, Space
+from graphssl.neighbors.sparse import search_sparse
+from graphssl.neighbors.tree import search_tree
+
+TREE_COLUMNS = 8
+
+
+def suits_tree(space: Space) -> bool:
+    return space.metric in FAST_METRICS and not space.is_sparse and space.rows.shape[1] <= TREE_COLUMNS
+
+
+def search_exact(
+    queries: Space, query_groups: np.ndarray, targets: Space, target_groups: np.ndarray, k: int
+) -> np.ndarray:
+    """Shortlist each query's k nearest targets whose group (an int32) differs from its own."""
+    if targets.metric not in FAST_METRICS:
+        search = search_pairwise
+    elif targets.is_sparse:
+        search = search_sparse
+    else:
+        search = search_tree if suits_tree(targets) and len(queries) > 256 else search_products
+    return search(queries, query_groups, targets, target_groups, k)
+
+
+def search_within(
+    space: Space, k: int, rows: np.ndarray | None = None, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """Search a space for some of its own rows (default: all). By default each row is a group of its own."""
+    groups = np.arange(len(space), dtype=np.int32) if groups is None else groups.astype(np.int32, copy=False)
+    if rows is None:
+        return search_exact(space, groups, space, groups, k)
+    return search_exact(space.take(rows), groups[rows], space, groups, k)

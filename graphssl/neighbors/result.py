@@ -1,0 +1,91 @@
+"""What every search returns."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from graphssl.errors import InputError
+
+
+class Neighbors:
+    """Each row's nearest other rows.
+
+    `indices` and `distances` are (n, k), nearest first. A row with fewer than k neighbours is padded with
+    index -1 and an infinite distance. `recall` is the share of true neighbours found, measured on a sample
+    (1 for an exact search, None for another library's).
+
+    The constructor takes another library's lists: it sorts them and removes each row's own index.
+    Distances must be plain, not squared, so take the square root of faiss's.
+    """
+
+    indices: np.ndarray
+    distances: np.ndarray
+    metric: str
+    backend: str
+    recall: float | None
+
+    def __init__(self, indices: Any, distances: Any, metric: str = "euclidean") -> None:
+        indices, distances = np.asarray(indices), np.asarray(distances)
+        _check_lists(indices, distances)
+        absent = (indices < 0) | (indices == np.arange(len(indices))[:, None])
+        distances = np.where(absent, np.inf, np.maximum(distances, 0)).astype(np.float32)
+        indices = np.where(absent, -1, indices.astype(np.int32))
+        width = max(1, int((~absent).sum(axis=1).max()))
+        order = np.lexsort((indices, distances))[:, :width]
+        self.indices = np.take_along_axis(indices, order, axis=1)
+        self.distances = np.take_along_axis(distances, order, axis=1)
+        self.metric, self.backend, self.recall = metric, "given", None
+
+    @classmethod
+    def from_search(
+        cls, indices: np.ndarray, distances: np.ndarray, metric: str, backend: str, recall: float | None
+    ) -> Self:
+        """Wrap lists that are already in order, unchecked."""
+        near = cls.__new__(cls)
+        near.indices, near.distances = np.ascontiguousarray(indices), np.ascontiguousarray(distances)
+        near.metric, near.backend, near.recall = metric, backend, recall
+        return near
+
+    @property
+    def k(self) -> int:
+        return self.indices.shape[1]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def nearest(self, k: int) -> Self:
+        """The first k of each list."""
+        if k >= self.k:
+            return self
+        return self.from_search(
+            self.indices[:, :k], self.distances[:, :k], self.metric, self.backend, self.recall
+        )
+
+    def radii(self) -> np.ndarray:
+        """Each row's distance to its last neighbour, or 0 if it has none."""
+        radii = self.distances[:, -1].copy()
+        short = np.flatnonzero(self.indices[:, -1] < 0)
+        radii[short] = np.max(self.distances[short], axis=1, where=self.indices[short] >= 0, initial=0)
+        return radii
+
+    def __repr__(self) -> str:
+        return f"Neighbors({len(self):,} rows, k={self.k}, metric={self.metric!r}, backend={self.backend!r})"
+
+
+def _check_lists(indices: np.ndarray, distances: np.ndarray) -> None:
+    if indices.ndim != 2 or indices.shape != distances.shape or not indices.size:
+        raise InputError(
+            f"indices and distances must both be (n, k), not {indices.shape} and {distances.shape}."
+        )
+    if indices.dtype.kind not in "iu" or distances.dtype.kind not in "iuf":
+        raise InputError("Neighbors takes integer indices first, then numeric distances.")
+    if indices.min() < -1 or indices.max() >= len(indices):
+        raise InputError(f"Neighbour indices must lie between 0 and {len(indices) - 1}, or be -1 for none.")
+    real = distances[indices >= 0]
+    # Other libraries round a copy's distance to just below zero.
+    if not np.isfinite(real).all() or real.min(initial=0) < -1e-5 * real.max(initial=0):
+        raise InputError("Neighbour distances must be finite and not negative.")
+    ordered = np.sort(indices, axis=1)
+    repeated = ((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)).any(axis=1)
+    if repeated.any():
+        raise InputError(f"Row {repeated.argmax()} lists the same neighbour twice.")

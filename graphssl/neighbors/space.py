@@ -1,0 +1,186 @@
+"""Features in the form that the searches work on."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.errors import InputError, check_choice
+from graphssl.inputs.features import Matrix, row_blocks, sample_rows
+from graphssl.runtime.threads import run_tasks
+
+FAST_METRICS = ("euclidean", "cosine")
+# Those that pynndescent and scikit-learn define alike.
+BOOLEAN_METRICS = ("jaccard", "dice", "rogerstanimoto", "sokalsneath", "yule")
+OTHER_METRICS = ("manhattan", "chebyshev", "correlation", "canberra", "braycurtis", "hamming", "haversine")
+METRICS = (*FAST_METRICS, *OTHER_METRICS, *BOOLEAN_METRICS, "precomputed")
+
+DENSE_ENOUGH = 0.15
+MAX_GRID_STEPS = 2**17
+# Under cosine, an all-zero row is parked here: farther from every unit vector than any other unit vector.
+VOID = 4.0
+
+
+@dataclass
+class Space:
+    """Rows to search, and the way back to the caller's distances.
+
+    For Euclidean and cosine, `rows` are float32 and searches rank by squared Euclidean distance between
+    them (`ranks`). For any other metric the rank is the distance itself.
+    """
+
+    rows: Matrix
+    metric: str
+    origin: np.ndarray | None = None
+    unit: float = 1.0
+    void: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))  # rows with no distance to any
+
+    def __post_init__(self) -> None:
+        if isinstance(self.rows, np.ndarray):  # read-only throughout, so that each kernel compiles once
+            self.rows = self.rows.view()
+            self.rows.flags.writeable = False
+
+    def __len__(self) -> int:
+        return int(self.rows.shape[0])
+
+    def take(self, rows: np.ndarray) -> "Space":
+        return Space(self.rows[rows], self.metric, self.origin, self.unit)
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(sp.issparse(self.rows))
+
+    @cached_property
+    def squared_norms(self) -> np.ndarray:
+        if self.is_sparse:
+            return np.asarray(self.rows.power(2, float).sum(axis=1)).ravel()
+        blocks = run_tasks(lambda block: np.vecdot(self.rows[block], self.rows[block]), row_blocks(self.rows))
+        return np.concatenate(blocks)
+
+    def to_distances(self, ranks: np.ndarray) -> np.ndarray:
+        if self.metric == "euclidean":
+            return np.sqrt(ranks) * np.float32(self.unit)
+        return ranks / np.float32(2 if self.metric == "cosine" else 1)
+
+
+def make_space(features: Matrix, metric: str) -> Space:
+    check_choice("metric", metric, METRICS)
+    if metric == "precomputed":
+        return _precomputed_space(features)
+    if metric not in FAST_METRICS:
+        if metric == "haversine" and features.shape[1] != 2:
+            raise InputError("metric='haversine' needs two columns: latitude and longitude in radians.")
+        return Space(features, metric)
+    if sp.issparse(features):
+        if features.nnz < DENSE_ENOUGH * np.prod(features.shape, dtype=float):
+            return _sparse_space(features, metric)
+        features = features.toarray()
+    return _cosine_space(features) if metric == "cosine" else _euclidean_space(features)
+
+
+def _precomputed_space(distances: Matrix) -> Space:
+    if distances.shape[0] != distances.shape[1]:
+        raise InputError(f"metric='precomputed' needs a square matrix of distances, not {distances.shape}.")
+    if distances.min() < -1e-6 * distances.max():
+        raise InputError("metric='precomputed' needs distances, but X has negative values.")
+    if distances.diagonal().mean() > distances.mean():
+        raise InputError(
+            "metric='precomputed' needs distances, but X is largest on its diagonal, like similarities. "
+            "Pass similarities as Graph.from_scipy(X)."
+        )
+    return Space(distances, "precomputed")
+
+
+def _cosine_space(features: np.ndarray) -> Space:
+    rows = np.empty(features.shape, np.float32)
+
+    def normalise(block: slice) -> np.ndarray:
+        values = np.array(features[block], float, order="C")
+        norms = np.sqrt(np.vecdot(values, values))
+        np.divide(values, np.where(norms > 0, norms, 1)[:, None], out=rows[block], casting="unsafe")
+        return block.start + np.flatnonzero(norms == 0)
+
+    void = np.concatenate(run_tasks(normalise, row_blocks(features)))
+    rows[void, 0] = VOID
+    return Space(rows, "cosine", void=void)
+
+
+def _sparse_space(features: sp.csr_matrix, metric: str) -> Space:
+    rows = features.astype(float)
+    rows.eliminate_zeros()
+    space = Space(rows, metric)
+    counts = np.diff(rows.indptr)
+    if metric == "cosine":
+        rows.data /= np.repeat(np.sqrt(rows.power(2).sum(axis=1).A1), counts)
+        space.void = np.flatnonzero(counts == 0)
+    elif rows.nnz:
+        space.unit = _grid_step(np.append(sample_rows(rows.data, 4096), 0)[:, None]) or _round_unit(rows.data)
+        rows.data /= space.unit
+    space.rows = rows.astype(np.float32)
+    return space
+
+
+def _euclidean_space(features: np.ndarray) -> Space:
+    """Centre and scale before the cast to float32, unless the features already suit as they are."""
+    sample = np.sort(np.asarray(sample_rows(features, 256), float), axis=0)
+    origin = sample[len(sample) // 2]
+    offsets = sample - origin
+    step = _grid_step(sample)
+    unit = step or _round_unit(offsets)
+    near_zero = origin @ origin <= 16 * np.square(offsets).sum(axis=1).mean()
+    is_native = features.dtype == np.float32 and features.flags.c_contiguous
+    if is_native and near_zero and 1e-6 < unit < 1e6 and np.frexp(unit)[0] == 0.5:
+        space = Space(features, "euclidean")
+    else:
+        space = Space(to_units(features, origin, unit, snap=step is not None), "euclidean", origin, unit)
+    with np.errstate(over="ignore"):
+        norms = space.squared_norms
+    if not norms.max() < 1e36:
+        raise InputError(f"Row {norms.argmax()} of X is too large beside the others to measure distances.")
+    return space
+
+
+def to_units(features: np.ndarray, origin: np.ndarray, unit: float, snap: bool) -> np.ndarray:
+    """Return (features - origin) / unit in float32.
+
+    With `snap`, values within their own rounding error of a whole number become whole. Data on a grid
+    then has the same ties, and so the same neighbours, in whatever unit it came.
+    """
+    rows = np.empty(features.shape, np.float32)
+    is_whole = features.dtype.kind != "f"
+    precision = np.float32 if is_whole and features.itemsize <= 2 else np.float64
+    start = origin.astype(precision)
+
+    def convert(block: slice) -> None:
+        values = np.subtract(features[block], start, dtype=precision)
+        if unit != 1:
+            values /= unit
+        if snap and not is_whole:
+            whole = np.rint(values)
+            slack = 2e-7 * (np.abs(values).max() + np.abs(origin).max() / unit)
+            np.copyto(values, whole, where=np.abs(values - whole) <= min(slack, 0.01))
+        with np.errstate(over="ignore"):
+            rows[block] = values
+
+    run_tasks(convert, row_blocks(features))
+    return rows
+
+
+def _grid_step(sample: np.ndarray) -> float | None:
+    """The spacing of the grid that every column lies on (counts, pixels, fixed decimals), if there is one."""
+    ordered = np.sort(sample, axis=0)
+    gaps, offsets = np.diff(ordered, axis=0), ordered - ordered[0]
+    span = offsets.max()
+    smallest = gaps.min(where=gaps > 0, initial=np.inf)
+    if not 0 < span < MAX_GRID_STEPS * smallest:
+        return None
+    step = float(span / np.rint(span / smallest))
+    steps = offsets / step
+    return step if np.abs(steps - np.rint(steps)).max() < 0.01 else None
+
+
+def _round_unit(offsets: np.ndarray) -> float:
+    """A power of two near the typical offset; dividing by it loses nothing."""
+    sizes = np.abs(sample_rows(offsets.ravel(), 4096))
+    return float(2.0 ** np.frexp(np.median(sizes[sizes > 0]))[1]) if sizes.any() else 1.0

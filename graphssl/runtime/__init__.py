@@ -1,0 +1,1 @@
+"""How work runs: compilation, vector instructions, threads and progress."""

@@ -1,0 +1,1 @@
+"""Whole jobs, from the caller's data to an answer."""
