@@ -72,9 +72,7 @@ class Component:
         for option in options:
             if option not in found.option_names():
                 known = ", ".join(found.option_names()) or "none"
-                raise InputError(
-                    f"{option} does not apply to the {cls.kind} {found.name}. Its options: {known}."
-                )
+                raise InputError(f"{option} does not apply to the {cls.kind} {found.name}. Its options: {known}.")
             if isinstance(spec, cls):
                 raise InputError(f"{option} is given twice: set it in {found.__name__}(...) only.")
         return spec if isinstance(spec, cls) else found(**options)

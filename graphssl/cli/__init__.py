@@ -23,9 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     try:
         with warnings.catch_warnings(), progress_bar(not args.quiet):
-            warnings.showwarning = lambda message, *_, **__: print(
-                f"graphssl: warning: {message}", file=sys.stderr
-            )
+            warnings.showwarning = lambda message, *_, **__: print(f"graphssl: warning: {message}", file=sys.stderr)
             summary = args.run(args)
     except InputError as error:
         return _fail(with_flags(str(error)), 2)

@@ -15,16 +15,15 @@ FLAGS = ("k", "weights", "metric", "backend", "recall", "unlabeled", "random_sta
 
 
 def add_command(commands: Any, name: str, description: str, example: str) -> argparse.ArgumentParser:
+    epilog = f"example:\n  graphssl {name} {example}"
     parser: argparse.ArgumentParser = commands.add_parser(
-        name, help=description.splitlines()[0], description=description, epilog=f"example:\n  graphssl {name} {example}",
+        name, help=description.splitlines()[0], description=description, epilog=epilog,
         formatter_class=argparse.RawDescriptionHelpFormatter, usage="%(prog)s INPUT [options]", allow_abbrev=False,
     )  # fmt: skip
     parser.add_argument("input", type=Path, metavar="INPUT", help="an .npz file with features and labels")
     parser.add_argument("-q", "--quiet", action="store_true", help="no progress bar and no summary")
     group = parser.add_argument_group("input")
-    group.add_argument(
-        "--x-key", default="X", metavar="KEY", help="the features' name in an .npz (default: X)"
-    )
+    group.add_argument("--x-key", default="X", metavar="KEY", help="the features' name in an .npz (default: X)")
     group.add_argument("--y-key", default="y", metavar="KEY", help="the labels' name in an .npz (default: y)")
     group.add_argument(
         "--unlabeled", metavar="VALUE", help="the label that means none (default: blank or NaN, else -1)"
@@ -36,13 +35,9 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("neighbour search")
     group.add_argument("--metric", metavar="NAME", help=", ".join(METRICS))
     group.add_argument("--backend", metavar="NAME", help=", ".join(BACKENDS))
-    group.add_argument(
-        "--recall", type=float, help=f"share of true neighbours to find (default: {Search.recall})"
-    )
+    group.add_argument("--recall", type=float, help=f"share of true neighbours to find (default: {Search.recall})")
     group.add_argument("--seed", type=int, dest="random_state", metavar="N", help="random seed (default: 0)")
-    group.add_argument(
-        "-j", "--jobs", type=int, dest="n_jobs", metavar="N", help="threads (default: every core)"
-    )
+    group.add_argument("-j", "--jobs", type=int, dest="n_jobs", metavar="N", help="threads (default: every core)")
 
 
 def add_graph_options(parser: argparse.ArgumentParser, default: str) -> None:
@@ -52,9 +47,7 @@ def add_graph_options(parser: argparse.ArgumentParser, default: str) -> None:
         "--graph", default=default, metavar="NAME", help=f"{names}, or module:Class (default: {default})"
     )
     group.add_argument("-k", type=int, help=f"neighbours per row (default: {Constructor.k})")
-    group.add_argument(
-        "--weights", metavar="NAME", help=f"{', '.join(WEIGHTINGS)} (default: {Constructor.weights})"
-    )
+    group.add_argument("--weights", metavar="NAME", help=f"{', '.join(WEIGHTINGS)} (default: {Constructor.weights})")
     group.add_argument(
         "--set", action="append", default=[], metavar="NAME=VALUE", dest="settings",
         help="any other option of the graph or the method, as in --set alpha=0.9; repeatable",

@@ -24,19 +24,11 @@ def register(commands: Any) -> None:
         "-o", "--output", type=Path, metavar="FILE", help="default: INPUT.labels.csv; - is standard output"
     )
     parser.add_argument(
-        "--method",
-        default="auto",
-        metavar="NAME",
-        help=f"auto, {', '.join(Method.registry)}, or module:Class",
+        "--method", default="auto", metavar="NAME", help=f"auto, {', '.join(Method.registry)}, or module:Class"
     )
+    parser.add_argument("--features", default="auto", choices=("auto", "raw"), help="raw uses them as they are")
     parser.add_argument(
-        "--features", default="auto", choices=("auto", "raw"), help="raw uses them as they are"
-    )
-    parser.add_argument(
-        "--no-connect",
-        action="store_false",
-        dest="connect",
-        help="leave components without a label unreached",
+        "--no-connect", action="store_false", dest="connect", help="leave components without a label unreached"
     )
     add_graph_options(parser, "auto")
     parser.set_defaults(run=run)
@@ -44,9 +36,7 @@ def register(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> str:
     output = args.output or args.input.with_name(f"{args.input.stem}.labels.csv")
-    options = library_options(
-        args, features=args.features, graph=args.graph, method=args.method, connect=args.connect
-    )
+    options = library_options(args, features=args.features, graph=args.graph, method=args.method, connect=args.connect)
     with timed_stages() as seconds:
         with stage("read"), open_npz(args.input) as archive:
             check_output(output, [args.input])
@@ -54,11 +44,7 @@ def run(args: argparse.Namespace) -> str:
         result = propagate(X, y, **options)
         seconds |= result.seconds
         with stage("write"):
-            columns = {
-                "label": result.labels,
-                "confidence": result.confidence.round(4),
-                "status": result.status,
-            }
+            columns = {"label": result.labels, "confidence": result.confidence.round(4), "status": result.status}
             write_csv(output, {"id": np.arange(len(result.labels)), **columns})
     result.seconds = seconds
     return result.summary() + ("" if output == STANDARD_OUTPUT else f"\nwrote    {output}")

@@ -15,9 +15,7 @@ def progress_bar(wanted: bool) -> Iterator[None]:
         return
     from tqdm import tqdm
 
-    with tqdm(
-        total=1.0, leave=False, miniters=0, bar_format="{desc:<11}{percentage:3.0f}% {bar} {elapsed}"
-    ) as bar:
+    with tqdm(total=1.0, leave=False, miniters=0, bar_format="{desc:<11}{percentage:3.0f}% {bar} {elapsed}") as bar:
 
         def show(stage: str, share: float) -> None:
             bar.n = share

@@ -21,9 +21,7 @@ SEARCH_OPTIONS = ("metric", "backend", "recall")
 def split_input(X: Any, neighbors: Neighbors | None) -> tuple[Matrix | None, Neighbors | None]:
     """Checked features and neighbour lists, either of which may be absent."""
     if neighbors is not None and not isinstance(neighbors, Neighbors):
-        raise InputError(
-            "neighbors must be a Neighbors; wrap another library's as Neighbors(indices, distances)."
-        )
+        raise InputError("neighbors must be a Neighbors; wrap another library's as Neighbors(indices, distances).")
     if not isinstance(X, Neighbors):
         return check_features(X), neighbors
     if neighbors is not None:
@@ -36,9 +34,7 @@ def take_search(options: dict[str, Any], neighbors: Neighbors | None, random_sta
     taken = {name: options.pop(name) for name in SEARCH_OPTIONS if name in options}
     if neighbors is not None:
         if taken.setdefault("metric", neighbors.metric) != neighbors.metric:
-            raise InputError(
-                f"metric is {taken['metric']!r}, but the given neighbours are {neighbors.metric!r}."
-            )
+            raise InputError(f"metric is {taken['metric']!r}, but the given neighbours are {neighbors.metric!r}.")
         if unused := sorted(taken.keys() - {"metric"}):
             raise InputError(f"{unused[0]} does not apply: the neighbours are given.")
     return Search(random_state=random_state, **taken)

@@ -1,6 +1,7 @@
 """Joins stranded components by their shortest edges, and finds the rows that only long edges reach."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -66,9 +67,7 @@ def shortest_exits(space: Space, components: np.ndarray, rows: np.ndarray) -> Ed
     for _ in range(int(min(2, EXACT_BUDGET / (2 * per_row * max(1, len(edges.heads)))))):
         onward = nearest_outside(space, components, edges.heads)
         back = nearest_outside(space, components, onward.tails)
-        edges = _best_per_component(
-            Edges.union(onward, Edges(back.tails, back.heads, back.lengths)), components
-        )
+        edges = _best_per_component(Edges.union(onward, Edges(back.tails, back.heads, back.lengths)), components)
         edges = edges.take(np.isin(components[edges.heads], components[rows]))
     return edges
 
@@ -81,10 +80,7 @@ def nearest_outside(space: Space, components: np.ndarray, rows: np.ndarray) -> E
         first = usable[0]
         second = usable[np.argmax(components[usable] != components[first])]
         alone = (tails < 0) & (first != second)
-        tails[alone], lengths[alone] = (
-            np.where(components[rows[alone]] == components[first], second, first),
-            1,
-        )
+        tails[alone], lengths[alone] = (np.where(components[rows[alone]] == components[first], second, first), 1)
     return Edges(rows, tails, lengths).take(tails >= 0)
 
 
@@ -98,7 +94,7 @@ def _with_bridges(graph: Graph, bridges: Edges) -> Graph:
     positions = entry_positions(old, entry_rows(added), added.indices)
     columns, starts = np.insert(old.indices, positions, added.indices), old.indptr + added.indptr
 
-    def extended(matrix: sp.csr_matrix, values: np.ndarray) -> sp.csr_matrix:
+    def extended(matrix: sp.csr_matrix, values: Any) -> sp.csr_matrix:
         return sp.csr_matrix((np.insert(matrix.data, positions, values), columns, starts), shape=old.shape)
 
     weight = np.quantile(old.data[:: 1 + old.nnz // 2**16], BRIDGE_QUANTILE) if old.nnz else np.float32(1)

@@ -102,7 +102,7 @@ def _gather(
 ) -> None:  # fmt: skip
     """Collect the rows' edges as (column, length) keys, sort each row, and keep the shortest of repeats."""
     for edge in range(len(heads)):
-        head, tail, length = np.int64(heads[edge]), np.int64(tails[edge]), bits[edge] & 0x7FFFFFFF
+        head, tail, length = heads[edge], tails[edge], bits[edge] & 0x7FFFFFFF
         if min(head, tail) >= 0 and head != tail:
             for row, column in ((head, tail), (tail, head)):
                 if start <= row < stop:

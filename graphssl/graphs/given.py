@@ -14,18 +14,14 @@ def check_weights(weights: Any) -> tuple[sp.csr_matrix, list[str]]:
     """Return a symmetric, canonical copy without loops or stored zeros, and what had to change."""
     weights = weights if sp.issparse(weights) else np.asarray(weights)
     if weights.ndim != 2 or weights.shape[0] != weights.shape[1] or weights.shape[0] < 2:
-        raise InputError(
-            f"A graph's weights must be a square matrix of two rows or more, not {weights.shape}."
-        )
+        raise InputError(f"A graph's weights must be a square matrix of two rows or more, not {weights.shape}.")
     if weights.dtype.kind not in "biuf":
         raise InputError(f"A graph's weights must be real numbers, not {weights.dtype}.")
     matrix = sp.csr_matrix(weights, dtype=np.float32 if weights.dtype == np.float32 else float, copy=True)
     try:
         matrix.check_format()
     except ValueError as error:
-        raise InputError(
-            f"The sparse matrix is malformed ({error}); is a missing neighbour stored as -1?"
-        ) from None
+        raise InputError(f"The sparse matrix is malformed ({error}); is a missing neighbour stored as -1?") from None
     matrix.sum_duplicates()
     _check_values(matrix.data, lambda entry: (entry_rows(matrix)[entry], matrix.indices[entry]))
     if matrix.diagonal().any():
@@ -38,9 +34,7 @@ def check_weights(weights: Any) -> tuple[sp.csr_matrix, list[str]]:
             return matrix, []
         if np.allclose(matrix.data, mirror.data, atol=0):
             return with_values(matrix, np.maximum(matrix.data, mirror.data)), []
-    return matrix.maximum(mirror), [
-        "One-way edges were symmetrised: each pair has the larger of its two weights."
-    ]
+    return matrix.maximum(mirror), ["One-way edges were symmetrised: each pair has the larger of its two weights."]
 
 
 def _check_values(values: np.ndarray, ends_of: Any) -> None:

@@ -111,8 +111,6 @@ class Graph:
         graph.add_nodes_from(nodes)
         graph.add_edges_from(
             (nodes[head], nodes[tail], dict(zip(columns, values, strict=True)))
-            for head, tail, *values in zip(
-                entries.row[upper], entries.col[upper], *columns.values(), strict=True
-            )
+            for head, tail, *values in zip(entries.row[upper], entries.col[upper], *columns.values(), strict=True)
         )
         return graph

@@ -28,9 +28,7 @@ class Points:
         self.found, self._is_given = given, given is not None
         self.count = len(given) if given is not None else features.shape[0]  # type: ignore[union-attr]
         if features is not None and features.shape[0] != self.count:
-            raise InputError(
-                f"The neighbour lists have {self.count:,} rows, but X has {features.shape[0]:,}."
-            )
+            raise InputError(f"The neighbour lists have {self.count:,} rows, but X has {features.shape[0]:,}.")
 
     def __len__(self) -> int:
         return int(self.count)
@@ -46,9 +44,7 @@ class Points:
         k = min(k, len(self) - 1)
         if self.found is None or self.found.k < k:
             if self.found is not None and self.features is None:
-                raise InputError(
-                    f"This graph needs {k} neighbours per row, but the given lists hold {self.found.k}."
-                )
+                raise InputError(f"This graph needs {k} neighbours per row, but the given lists hold {self.found.k}.")
             self.found = self.search.run(self.space, max(k, SCALE_NEIGHBORS))
         return self.found.nearest(k)
 
@@ -69,6 +65,4 @@ class Points:
         return f"{self.search.metric}, {self.found.backend} search{quality}"
 
     def remarks(self) -> list[str]:
-        return (
-            [] if self.found is None or self.features is None else self.search.remarks(self.space, self.found)
-        )
+        return [] if self.found is None or self.features is None else self.search.remarks(self.space, self.found)

@@ -53,9 +53,7 @@ def as_column(y: Any, rows: int | None) -> np.ndarray:
     if column.ndim != 1:
         raise InputError(f"y must hold one label per row, but its shape is {column.shape}.")
     if rows is not None and len(column) != rows:
-        raise InputError(
-            f"y has {len(column):,} entries but there are {rows:,} rows. Unlabelled rows need one too."
-        )
+        raise InputError(f"y has {len(column):,} entries but there are {rows:,} rows. Unlabelled rows need one too.")
     return column.astype(str) if column.dtype.kind == "S" else column
 
 
@@ -98,15 +96,11 @@ def _distinct(column: np.ndarray) -> tuple[list[Any], np.ndarray]:
 def _find_markers(values: list[Any], dtype: np.dtype, unlabeled: Any) -> np.ndarray:
     missing = np.array([is_missing(value) for value in values], bool)
     present = {
-        i: value.strip() if isinstance(value, str) else value
-        for i, value in enumerate(values)
-        if not missing[i]
+        i: value.strip() if isinstance(value, str) else value for i, value in enumerate(values) if not missing[i]
     }
     if not (isinstance(unlabeled, str) and unlabeled == AUTO):
         if not is_missing(unlabeled):
-            missing[
-                [i for i, value in present.items() if value == unlabeled or str(value) == str(unlabeled)]
-            ] = True
+            missing[[i for i, value in present.items() if value == unlabeled or str(value) == str(unlabeled)]] = True
         return missing
     if dtype.kind == "u" and (top := np.iinfo(dtype).max) in values and top - 1 not in values:
         raise InputError(
@@ -116,9 +110,7 @@ def _find_markers(values: list[Any], dtype: np.dtype, unlabeled: Any) -> np.ndar
     soft = [i for i, value in present.items() if value in SOFT_MARKERS]
     if not missing.any() and len(soft) <= 1:
         missing[soft] = True
-    elif soft and not (
-        len(present) == 2 and present[soft[0]] != "NA" and any(v in PLUS_ONE for v in present.values())
-    ):
+    elif soft and not (len(present) == 2 and present[soft[0]] != "NA" and any(v in PLUS_ONE for v in present.values())):
         value = values[soft[0]]
         raise InputError(
             f"y holds both {value!r} and other marks for a missing label, so {value!r} may or may not be a class. "
@@ -128,14 +120,12 @@ def _find_markers(values: list[Any], dtype: np.dtype, unlabeled: Any) -> np.ndar
 
 
 def _as_classes(values: list[Any], dtype: np.dtype) -> np.ndarray:
-    if dtype != object:
+    if dtype.kind != "O":
         return np.array(values, dtype)
     is_text = [isinstance(value, str) for value in values]
     if any(is_text) and not all(is_text):
         examples = values[is_text.index(True)], values[is_text.index(False)]
-        raise InputError(
-            f"y mixes text and other labels, such as {examples[0]!r} and {examples[1]!r}. Use one kind."
-        )
+        raise InputError(f"y mixes text and other labels, such as {examples[0]!r} and {examples[1]!r}. Use one kind.")
     classes = np.array(values, object if any(is_text) else None)
     if classes.ndim != 1:
         raise InputError(f"Each label must be a single number or text, not {values[0]!r}.")
@@ -149,7 +139,9 @@ def _check_classes(labels: Labels, min_classes: int) -> None:
     if len(classes) < min_classes:
         cause = "Label at least one row of each class."
         if not is_missing(labels.marker) and labels.marker in SOFT_MARKERS:
-            cause += f" {labels.marker!r} was read as unlabelled; if it is a class, mark unlabelled rows with None or NaN."
+            cause += (
+                f" {labels.marker!r} was read as unlabelled; if it is a class, mark unlabelled rows with None or NaN."
+            )
         raise InputError(f"y has only one class, {classes.tolist()[0]!r}, and two are needed. {cause}")
     if classes.dtype.kind == "c" or (classes.dtype.kind == "f" and np.isinf(classes).any()):
         raise InputError(f"Labels must be text or finite real numbers; y holds {name_some(classes[::-1])}.")

@@ -38,9 +38,7 @@ def read_array(archive: Any, key: str, option: str) -> Any:
     if key in archive:
         return archive[key]
     if not all(f"{key}_{part}" in archive for part in CSR_PARTS):
-        raise InputError(
-            f"The file has no array {key!r}; it holds: {', '.join(archive)}. Name one with {option}."
-        )
+        raise InputError(f"The file has no array {key!r}; it holds: {', '.join(archive)}. Name one with {option}.")
     *parts, shape = (archive[f"{key}_{part}"] for part in CSR_PARTS)
     matrix = sp.csr_matrix(tuple(parts), shape=tuple(shape))
     matrix.check_format()

@@ -54,8 +54,10 @@ class ConjugateGradient:
             squared_size = self._step(zr, zq)
         return step, error
 
-    def multiply(self, x: np.ndarray, out: np.ndarray) -> np.ndarray:
-        return self._run(kernels.multiply, *self.level.operator, x, out, self._sums)[0]
+    def multiply(self, x: np.ndarray, out: np.ndarray) -> None:
+        """The product in x's own precision."""
+        sums = np.empty(self._sums.shape, x.dtype)
+        run_split(kernels.multiply, len(x), *self.level.operator, x, out, sums, self.lanes, grain=self._grain)
 
     def _restart(self) -> None:
         self.x[:] = 0
@@ -82,15 +84,7 @@ class ConjugateGradient:
         correction = self.z[-1:]
         if coarser := self.coarser:
             grain = coarser._grain // 2
-            run_split(
-                kernels.restrict,
-                len(coarser.level),
-                level.children,
-                self.r,
-                coarser.r,
-                self.lanes,
-                grain=grain,
-            )
+            run_split(kernels.restrict, len(coarser.level), level.children, self.r, coarser.r, self.lanes, grain=grain)
             correction = coarser._correction()
         arrays = self._inverse_diagonal, level.parents, correction, self.r, self.q
         return self._run(kernels.precondition, *arrays, self._sums)
@@ -98,7 +92,7 @@ class ConjugateGradient:
     def _step(self, zr: np.ndarray, zq: np.ndarray) -> np.ndarray:
         self._factor[0] = zq / self._curvature
         run_split(kernels.turn, len(self.level), self._factor, self.z, self.p, self.lanes, grain=self._grain)
-        curvature = self.multiply(self.p, self.q)
+        curvature = self._run(kernels.multiply, *self.level.operator, self.p, self.q, self._sums)[0]
         self._curvature = np.where(curvature > 0, curvature, np.inf)  # a finished column stands still
         self._factor[0] = zr / self._curvature
         return self._run(kernels.advance, self._factor, self.p, self.q, self.x, self.r, self._sums)[0]

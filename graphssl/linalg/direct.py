@@ -34,11 +34,7 @@ def _eliminate(
     starts: np.ndarray, stops: np.ndarray, columns: np.ndarray, weights: np.ndarray, ground: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     count = len(starts)
-    order, parents, remaining = (
-        np.empty(count, np.int64),
-        np.empty(count, np.int64),
-        np.empty(count, np.int64),
-    )
+    order, parents, remaining = (np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64))
     shares, pivots = np.empty(count), np.empty(count)
     queued = 0
     for row in range(count):

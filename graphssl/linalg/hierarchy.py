@@ -76,9 +76,7 @@ def _contract(
     room = np.append(0, np.cumsum((fine.stops - fine.starts)[members] + UNROLL))
     starts, dtype = room[member_starts[:-1]], fine.weights.dtype
     ground, diagonal = np.empty((2, len(starts)), dtype)
-    coarse = Operator(
-        starts, np.empty_like(starts), np.empty(room[-1], np.uint32), np.empty(room[-1], dtype), ground
-    )
+    coarse = Operator(starts, np.empty_like(starts), np.empty(room[-1], np.uint32), np.empty(room[-1], dtype), ground)
 
     def fill(start: int, stop: int) -> None:
         seen = np.full(len(starts) if merge else 0, -1)

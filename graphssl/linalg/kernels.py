@@ -50,9 +50,7 @@ def multiply(
 
 
 @kernel
-def restrict(
-    start: int, stop: int, children: np.ndarray, fine: np.ndarray, coarse: np.ndarray, width: Lanes
-) -> None:
+def restrict(start: int, stop: int, children: np.ndarray, fine: np.ndarray, coarse: np.ndarray, width: Lanes) -> None:
     """Sum the rows of each aggregate."""
     for row in range(start, stop):
         result = zeros(fine, width)

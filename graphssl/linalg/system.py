@@ -24,7 +24,7 @@ FAINT_MARGIN = 10
 
 @dataclass
 class Convergence:
-    """`residual` is the worst column's preconditioned residual, relative to the solution."""
+    """The worst column's iterations, and its preconditioned residual relative to the solution."""
 
     iterations: int = 0
     residual: float = 0.0
@@ -64,9 +64,7 @@ class LaplacianSystem:
         self._place[self._order] = np.arange(len(self._order))
         self._solvers: dict[int, ConjugateGradient] = {}
 
-    def solve(
-        self, rows: np.ndarray, values: np.ndarray, tol: float, *, fades: np.ndarray | None = None
-    ) -> Answer:
+    def solve(self, rows: np.ndarray, values: np.ndarray, tol: float, *, fades: np.ndarray | None = None) -> Answer:
         """Solve for the B that holds `values` in the distinct `rows` and zeros elsewhere.
 
         Where the solution dies away with distance from those rows, pass as `fades` a mask of the rows that
@@ -90,14 +88,11 @@ class LaplacianSystem:
             for block in spans(x.shape[1], WIDTHS[-1]):
                 start = x[self._order, block] if round_ else None
                 goal = tol * FAINT_GAIN**round_
-                x[self._order, block], error, size = self._refine(
-                    start, places, values[:, block], goal, convergence
-                )
+                x[self._order, block], error, size = self._refine(start, places, values[:, block], goal, convergence)
                 errors.append(error.max())
                 if not round_:
-                    convergence.residual = np.max(
-                        error / np.where(size > 0, size, 1), initial=convergence.residual
-                    )
+                    relative = error / np.where(size > 0, size, 1)
+                    convergence.residual = float(np.max(relative, initial=convergence.residual))
                     report_progress(block.stop / x.shape[1])
             if fades is not None:
                 faint = np.flatnonzero(
@@ -109,12 +104,7 @@ class LaplacianSystem:
         return Answer(x, convergence, faint)
 
     def _refine(
-        self,
-        start: np.ndarray | None,
-        places: np.ndarray,
-        values: np.ndarray,
-        tol: float,
-        convergence: Convergence,
+        self, start: np.ndarray | None, places: np.ndarray, values: np.ndarray, tol: float, convergence: Convergence
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Solve one block of columns; return it with each column's estimated error and norm."""
         count = values.shape[1]
@@ -125,7 +115,7 @@ class LaplacianSystem:
         x, excess = aligned_zeros((2, len(self._order), width), float)
         if start is not None:
             x[:, :count] = start
-        size = np.zeros(width)
+        size, iterations = np.zeros(width), 0
         for restart in range(MAX_RESTARTS + 1):
             if restart or start is not None:
                 solver.multiply(x, excess)
@@ -140,8 +130,9 @@ class LaplacianSystem:
             steps, error = solver.iterate(most, max(0.7 * tol, 5e-7), tol * size / scale)
             if not steps:
                 break
-            convergence.iterations += steps
+            iterations += steps
             x += np.multiply(solver.x[:-1], scale, out=excess)
+        convergence.iterations = max(convergence.iterations, iterations)
         return x[:, :count], (error * scale)[:count], size[:count]
 
 

@@ -6,14 +6,4 @@ from graphssl.methods.method import LinearMethod, Method, Problem, Solution
 from graphssl.methods.poisson import Poisson
 from graphssl.methods.spreading import Spreading
 
-__all__ = [
-    "GRF",
-    "Harmonic",
-    "LinearMethod",
-    "Method",
-    "Poisson",
-    "Problem",
-    "Propagation",
-    "Solution",
-    "Spreading",
-]
+__all__ = ["GRF", "Harmonic", "LinearMethod", "Method", "Poisson", "Problem", "Propagation", "Solution", "Spreading"]

@@ -58,11 +58,7 @@ class GRF(LinearMethod, name="grf"):
 
     def _checked_prior(self, problem: Problem) -> np.ndarray:
         prior, shape = np.asarray(self.prior), (len(problem.graph), problem.targets.shape[1])
-        if (
-            prior.shape != shape
-            or prior.dtype.kind not in "biuf"
-            or not (np.isfinite(prior) & (prior >= 0)).all()
-        ):
+        if prior.shape != shape or prior.dtype.kind not in "biuf" or not (np.isfinite(prior) & (prior >= 0)).all():
             raise InputError(
                 f"prior must hold finite, non-negative scores of shape {shape}; its shape is {prior.shape}."
             )

@@ -23,9 +23,7 @@ class Harmonic(LinearMethod, name="harmonic"):
         solution = extend_harmonically(problem.graph.weights, problem, self.tol)
         if self.class_mass:
             mass = solution.scores.sum(axis=0) - problem.targets.sum(axis=0)
-            solution.evidence = solution.scores * (
-                (problem.targets.sum(axis=0) + 1) / np.where(mass > 0, mass, 1)
-            )
+            solution.evidence = solution.scores * ((problem.targets.sum(axis=0) + 1) / np.where(mass > 0, mass, 1))
         return solution
 
 
@@ -41,8 +39,6 @@ def extend_harmonically(weights: sp.csr_matrix, problem: Problem, tol: float) ->
     is_free = problem.is_reached & ~problem.is_labelled
     links = weights[problem.rows].T.tocsr()
     border = np.flatnonzero(is_free & (np.diff(links.indptr) > 0))
-    scores, convergence, _ = LaplacianSystem(weights, 0, is_free).solve(
-        border, links[border] @ problem.targets, tol
-    )
+    scores, convergence, _ = LaplacianSystem(weights, 0, is_free).solve(border, links[border] @ problem.targets, tol)
     scores[problem.rows] = problem.targets
     return Solution(scores, convergence)

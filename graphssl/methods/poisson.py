@@ -24,9 +24,7 @@ class Poisson(LinearMethod, name="poisson"):
         present = _sum_by(components[rows], count, np.ones(len(rows)), targets)
         sources = (
             targets
-            - (present / np.maximum(np.bincount(components[rows], minlength=count), 1)[:, None])[
-                components[rows]
-            ]
+            - (present / np.maximum(np.bincount(components[rows], minlength=count), 1)[:, None])[components[rows]]
         )
         has_sources = np.bincount(components[rows], sources.any(axis=1), count) > 0
         # L is singular: hold each component's heaviest row at zero, and centre afterwards.

@@ -28,9 +28,7 @@ def search_exact(
     return search(queries, query_groups, targets, target_groups, k)
 
 
-def search_within(
-    space: Space, k: int, rows: np.ndarray | None = None, groups: np.ndarray | None = None
-) -> np.ndarray:
+def search_within(space: Space, k: int, rows: np.ndarray | None = None, groups: np.ndarray | None = None) -> np.ndarray:
     """Search a space for some of its own rows (default: all). By default each row is a group of its own."""
     groups = np.arange(len(space), dtype=np.int32) if groups is None else groups.astype(np.int32, copy=False)
     if rows is None:

@@ -36,9 +36,7 @@ def search_faiss(space: Space, k: int, goal: float, rng: np.random.Generator) ->
         faiss.omp_set_num_threads(1)
         index.train(rows)
         index.add(rows)
-        while not sample.is_reached(search(sample.rows)) and index.nprobe < count * min(
-            1, MAX_SCANNED / len(rows)
-        ):
+        while not sample.is_reached(search(sample.rows)) and index.nprobe < count * min(1, MAX_SCANNED / len(rows)):
             index.nprobe += 1 + index.nprobe // 2
         everyone = np.arange(len(rows), dtype=np.int32)
         parts = run_tasks(lambda span: search(everyone[span]), spans(len(rows), 1024), report=True)

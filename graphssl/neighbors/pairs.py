@@ -29,8 +29,6 @@ def pair_distances(space: Space, heads: np.ndarray, tails: np.ndarray) -> np.nda
 
 
 @kernel
-def _measure(
-    start: int, stop: int, rows: np.ndarray, heads: np.ndarray, tails: np.ndarray, ranks: np.ndarray
-) -> None:
+def _measure(start: int, stop: int, rows: np.ndarray, heads: np.ndarray, tails: np.ndarray, ranks: np.ndarray) -> None:
     for pair in range(start, stop):
         ranks[pair] = squared_distance(rows, heads[pair], rows, tails[pair])

@@ -19,9 +19,7 @@ class RecallSample:
         self, space: Space, k: int, goal: float, rng: np.random.Generator, search: Callable = search_within
     ) -> None:
         self.k, self.goal = k, goal
-        self.rows = np.sort(rng.choice(len(space), min(SAMPLE_ROWS, len(space)), replace=False)).astype(
-            np.int32
-        )
+        self.rows = np.sort(rng.choice(len(space), min(SAMPLE_ROWS, len(space)), replace=False)).astype(np.int32)
         lists = search(space, k, self.rows)
         self.neighbors = indices_of(lists, k)
         self._limits = distances_of(lists, k)[:, -1:] * np.float32(1 + 1e-5)

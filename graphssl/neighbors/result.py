@@ -57,9 +57,7 @@ class Neighbors:
         """The first k of each list."""
         if k >= self.k:
             return self
-        return self.from_search(
-            self.indices[:, :k], self.distances[:, :k], self.metric, self.backend, self.recall
-        )
+        return self.from_search(self.indices[:, :k], self.distances[:, :k], self.metric, self.backend, self.recall)
 
     def radii(self) -> np.ndarray:
         """Each row's distance to its last neighbour, or 0 if it has none."""
@@ -74,9 +72,7 @@ class Neighbors:
 
 def _check_lists(indices: np.ndarray, distances: np.ndarray) -> None:
     if indices.ndim != 2 or indices.shape != distances.shape or not indices.size:
-        raise InputError(
-            f"indices and distances must both be (n, k), not {indices.shape} and {distances.shape}."
-        )
+        raise InputError(f"indices and distances must both be (n, k), not {indices.shape} and {distances.shape}.")
     if indices.dtype.kind not in "iu" or distances.dtype.kind not in "iuf":
         raise InputError("Neighbors takes integer indices first, then numeric distances.")
     if indices.min() < -1 or indices.max() >= len(indices):

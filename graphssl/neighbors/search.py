@@ -75,9 +75,7 @@ class Search:
         """What the caller should know about a finished search."""
         remarks = []
         if len(space.void):
-            remarks.append(
-                f"All-zero rows have no cosine distance, and no neighbours: {name_some(space.void)}."
-            )
+            remarks.append(f"All-zero rows have no cosine distance, and no neighbours: {name_some(space.void)}.")
         if near.recall is not None and near.recall < self.recall:
             remarks.append(
                 f"The search stopped at recall {near.recall:.2f}, short of {self.recall:g}: the data has too "

@@ -99,9 +99,7 @@ def _scan(
                 while hits:
                     target = slot + lowest_bit(hits)
                     hits &= hits - 1
-                    if target_groups[target] == query_groups[query] or (
-                        needs_overlap and not products[0, target]
-                    ):
+                    if target_groups[target] == query_groups[query] or (needs_overlap and not products[0, target]):
                         continue
                     if not measuring:
                         upper = (target_norms[0, target] + own) * (1 + 2 * ROUNDING) - 2 * products[0, target]

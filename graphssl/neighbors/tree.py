@@ -56,10 +56,7 @@ def search_tree(
     tree = build_tree(targets.rows)
     slot_groups = target_groups[tree.order]
     by_leaf = slot_groups.reshape(-1, LEAF)
-    smallest, largest = (
-        _up_the_tree(np.minimum, by_leaf.min(axis=1)),
-        _up_the_tree(np.maximum, by_leaf.max(axis=1)),
-    )
+    smallest, largest = (_up_the_tree(np.minimum, by_leaf.min(axis=1)), _up_the_tree(np.maximum, by_leaf.max(axis=1)))
     node_groups = np.where(smallest == largest, smallest, MIXED)
     # In the tree's order, one query finds in the cache what the last one read.
     visits = tree.order[: len(targets)] if queries is targets else np.arange(len(queries), dtype=np.int32)

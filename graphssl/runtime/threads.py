@@ -111,6 +111,4 @@ def run_split(kernel: Callable[..., Any], count: int, *args: Any, grain: int = 4
     if parts < 2:
         kernel(0, count, *args)
     else:
-        run_tasks(
-            lambda span: kernel(span.start, span.stop, *args), spans(count, grain * -(-grains // parts))
-        )
+        run_tasks(lambda span: kernel(span.start, span.stop, *args), spans(count, grain * -(-grains // parts)))

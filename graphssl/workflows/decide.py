@@ -52,10 +52,7 @@ def _borrow_from_nearest(probabilities: np.ndarray, problem: Problem, faint: np.
     is_decided = problem.is_reached.copy()
     is_decided[faint] = False
     found = dijkstra(
-        path_lengths(problem.graph),
-        indices=np.flatnonzero(is_decided),
-        min_only=True,
-        return_predecessors=True,
+        path_lengths(problem.graph), indices=np.flatnonzero(is_decided), min_only=True, return_predecessors=True
     )
     probabilities[faint] = probabilities[found[2][faint]]
 

@@ -63,9 +63,7 @@ def propagate(
     result.seconds = seconds
     if not result.convergence.converged:
         residual = result.convergence.residual
-        message = (
-            f"The solver stopped at residual {residual:.0e}; the graph's weights may span too wide a range."
-        )
+        message = f"The solver stopped at residual {residual:.0e}; the graph's weights may span too wide a range."
         warnings.warn(message, GraphSSLWarning, stacklevel=2)
     return result
 

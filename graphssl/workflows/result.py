@@ -59,16 +59,12 @@ class Result:
         import pandas
 
         ids = self.graph.nodes or np.arange(len(self.labels))
-        return pandas.DataFrame(
-            {"id": ids, "label": self.labels, "confidence": self.confidence, "status": self.status}
-        )
+        return pandas.DataFrame({"id": ids, "label": self.labels, "confidence": self.confidence, "status": self.status})
 
     def summary(self) -> str:
         """A few lines on what was done and what came out."""
         counts = np.bincount(self.status_codes, minlength=len(STATUSES))
-        statuses = ", ".join(
-            f"{count:,} {name}" for name, count in zip(STATUSES, counts, strict=True) if count
-        )
+        statuses = ", ".join(f"{count:,} {name}" for name, count in zip(STATUSES, counts, strict=True) if count)
         solver = self.convergence
         outcome = "converged" if solver.converged else "NOT converged"
         lines = [
@@ -87,9 +83,7 @@ class Result:
         shares = np.bincount(self.codes[self.codes >= 0], minlength=len(self.classes)) / len(self.codes)
         shown = np.sort(np.argsort(-shares, kind="stable")[:CLASSES_SHOWN])
         hidden = f", and {len(shares) - len(shown):,} smaller" if len(shown) < len(shares) else ""
-        return (
-            f"{len(shares):,}: " + ", ".join(f"{self.classes[c]} ({shares[c]:.1%})" for c in shown) + hidden
-        )
+        return f"{len(shares):,}: " + ", ".join(f"{self.classes[c]} ({shares[c]:.1%})" for c in shown) + hidden
 
     def __repr__(self) -> str:
         return self.summary()

@@ -52,9 +52,7 @@ def set_up(
         graph = constructor.build(points)
     elif len(graph) != len(points):
         raise InputError(f"The graph has {len(graph):,} rows, but X has {len(points):,}.")
-    return Setup(
-        labels, connect_graph(graph, points, labels.rows) if connect else graph, solver, points, choices
-    )
+    return Setup(labels, connect_graph(graph, points, labels.rows) if connect else graph, solver, points, choices)
 
 
 def _is_auto(spec: Any) -> bool:
@@ -68,15 +66,11 @@ def _create(graph: Any, method: Any, options: dict[str, Any]) -> tuple[Construct
     of_method = Method.lookup(method).option_names()
     for name in options:
         if name in of_graph and name in of_method:
-            raise InputError(
-                f"Both the graph and the method have an option {name}; set it on an instance of one."
-            )
+            raise InputError(f"Both the graph and the method have an option {name}; set it on an instance of one.")
         if graph is None and name not in of_method and name in (*SEARCH_OPTIONS, *Constructor.option_names()):
             raise InputError(f"{name} does not apply: the graph is given.")
         check_choice("option", name, [*of_graph, *of_method, *(SEARCH_OPTIONS if graph else ())])
     constructor = (
-        None
-        if graph is None
-        else Constructor.create(graph, {n: options[n] for n in of_graph if n in options})
+        None if graph is None else Constructor.create(graph, {n: options[n] for n in of_graph if n in options})
     )
     return constructor, Method.create(method, {name: options[name] for name in of_method if name in options})

@@ -59,7 +59,7 @@ def prefetch_row(rows: np.ndarray, row: int) -> None:
 def _quantise(
     rows: np.ndarray, row: int, centres: np.ndarray, cell: int, limit: int,
     offsets: np.ndarray, codes: np.ndarray, position: int,
-) -> tuple[float, float, float]:  # fmt: skip
+) -> tuple:  # fmt: skip
     """Write the row's offset from the centre as bytes; return their scale and sum, and its squared length."""
     columns = rows.shape[1]
     whole = columns - columns % WIDTH

@@ -82,9 +82,7 @@ def _reassign(rows: np.ndarray, cells: Cells) -> np.ndarray:
     return assigned
 
 
-def _split_down(
-    rows: np.ndarray, groups: list[np.ndarray], size: int, limit: float, rng: np.random.Generator
-) -> Cells:
+def _split_down(rows: np.ndarray, groups: list[np.ndarray], size: int, limit: float, rng: np.random.Generator) -> Cells:
     def split(task: tuple[np.ndarray, int]) -> list[np.ndarray]:
         members, seed = task
         return _split(rows, members, size, np.random.default_rng(seed)) if len(members) > limit else [members]
@@ -106,18 +104,14 @@ def _split(rows: np.ndarray, members: np.ndarray, size: int, rng: np.random.Gene
     order, starts = _sort_by(_assign(rows, members, centres))
     if np.diff(starts).max() > 0.9 * len(members):
         # Copies or far outliers defeat k-means; halving by distance from one row always makes progress.
-        gaps = [
-            np.square(rows[members[span]] - rows[sample[0]]).sum(axis=1) for span in spans(len(members), 4096)
-        ]
+        gaps = [np.square(rows[members[span]] - rows[sample[0]]).sum(axis=1) for span in spans(len(members), 4096)]
         order, starts = np.argsort(np.concatenate(gaps), kind="stable"), np.arange(3) * len(members) // 2
     return [members[order[start:stop]] for start, stop in pairwise(starts)]
 
 
 def _assign(rows: np.ndarray, members: np.ndarray, centres: Space) -> np.ndarray:
     choices = np.arange(len(centres), dtype=np.int32)
-    parts = run_tasks(
-        lambda span: nearest_centres(rows, members[span], centres, choices, 1), spans(len(members), 8192)
-    )
+    parts = run_tasks(lambda span: nearest_centres(rows, members[span], centres, choices, 1), spans(len(members), 8192))
     return np.concatenate(parts)[:, 0]
 
 
@@ -140,9 +134,7 @@ def _with_centres(rows: np.ndarray, members: np.ndarray, starts: np.ndarray) -> 
 
 
 @kernel
-def _means(
-    start: int, stop: int, rows: np.ndarray, members: np.ndarray, starts: np.ndarray, means: np.ndarray
-) -> None:
+def _means(start: int, stop: int, rows: np.ndarray, members: np.ndarray, starts: np.ndarray, means: np.ndarray) -> None:
     for cell in range(start, stop):
         share = np.float32(1 / (starts[cell + 1] - starts[cell]))
         for position in range(starts[cell], starts[cell + 1]):

@@ -36,9 +36,7 @@ class CellIndex(NamedTuple):
 
 def search_cells(space: Space, k: int, goal: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
     cells = partition(space.rows, max(CELL_SIZE, 2 * k), rng)
-    index = CellIndex(
-        space.rows, cells, pack(space.rows, cells.members, cells.starts, cells.centres.rows.copy())
-    )
+    index = CellIndex(space.rows, cells, pack(space.rows, cells.members, cells.starts, cells.centres.rows.copy()))
     sample = RecallSample(space, k, goal, rng, partial(_search_everywhere, index))
     effort, nearby = _tune(index, k, sample)
     lists = empty_shortlists(len(space), k)
@@ -58,9 +56,7 @@ def search_cells(space: Space, k: int, goal: float, rng: np.random.Generator) ->
 def _probes(index: CellIndex, groups: list[tuple[np.ndarray, np.ndarray]], effort: Effort) -> np.ndarray:
     """The cells to scan, for groups of (rows, the cells near theirs)."""
     centres = index.cells.centres
-    return np.concatenate(
-        [nearest_centres(index.rows, rows, centres, near, effort.probes) for rows, near in groups]
-    )
+    return np.concatenate([nearest_centres(index.rows, rows, centres, near, effort.probes) for rows, near in groups])
 
 
 def _search_everywhere(index: CellIndex, space: Space, k: int, rows: np.ndarray) -> np.ndarray:
@@ -147,9 +143,7 @@ def _tune(index: CellIndex, k: int, sample: RecallSample) -> tuple[Effort, np.nd
 def _places(points: np.ndarray, centres: Space, wanted: np.ndarray) -> np.ndarray:
     """How many centres lie nearer to each point than each of its wanted centres does."""
     distances = centre_ranks(points, centres)
-    return np.array(
-        [np.searchsorted(np.sort(row), row[cells]) for row, cells in zip(distances, wanted, strict=True)]
-    )
+    return np.array([np.searchsorted(np.sort(row), row[cells]) for row, cells in zip(distances, wanted, strict=True)])
 
 
 @kernel

@@ -18,9 +18,7 @@ QUERIES = 8
 TARGETS = 32
 OFFSET = 128
 
-_FEATURES = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
-    ","
-)
+_FEATURES = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
 _FUSED = "+avx512vnni" in _FEATURES or "+avxvnni" in _FEATURES
 _PAIRED = "+avx2" in _FEATURES and not _FUSED
 _WIDTH = 16 if "+avx512bw" in _FEATURES else 8
@@ -34,17 +32,13 @@ TARGET_RANGE = 127
 def _multiply_add(builder: Any, sums: Any, targets: Any, query: Any) -> Any:
     """Add to each 32-bit lane the dot product of its four target bytes with the four query bytes."""
     bits = 32 * _WIDTH
-    target_bytes, query_bytes = (
-        builder.bitcast(v, ir.VectorType(ir.IntType(8), 4 * _WIDTH)) for v in (targets, query)
-    )
+    target_bytes, query_bytes = (builder.bitcast(v, ir.VectorType(ir.IntType(8), 4 * _WIDTH)) for v in (targets, query))
     if _FUSED:
         # LLVM declared the operands as 32-bit lanes at first, and upgrades that form when it reads it.
         return call_llvm(builder, f"llvm.x86.avx512.vpdpbusd.{bits}", sums.type, sums, targets, query)
     if _PAIRED:
         names = (
-            ("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512")
-            if _WIDTH == 16
-            else ("avx2.pmadd.ub.sw", "avx2.pmadd.wd")
+            ("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512") if _WIDTH == 16 else ("avx2.pmadd.ub.sw", "avx2.pmadd.wd")
         )
         shorts = ir.VectorType(ir.IntType(16), 2 * _WIDTH)
         pairs = call_llvm(builder, f"llvm.x86.{names[0]}", shorts, target_bytes, query_bytes)
@@ -59,9 +53,7 @@ def _multiply_add(builder: Any, sums: Any, targets: Any, query: Any) -> Any:
 
 
 @intrinsic
-def multiply_tile(
-    typing: Any, queries: Any, blocks: Any, block: Any, out: Any, rows: Any, upcoming: Any
-) -> Any:
+def multiply_tile(typing: Any, queries: Any, blocks: Any, block: Any, out: Any, rows: Any, upcoming: Any) -> Any:
     """Write the products of `queries` (QUERIES, groups) with `blocks[block]` to `out` (QUERIES, TARGETS).
 
     All three are int32 arrays; in the first two, an element is four packed bytes. Meanwhile
@@ -73,9 +65,7 @@ def multiply_tile(
 
         def pointer(position: int, row: Any, column: Any, kind: Any) -> Any:
             kinds = signature.args[position], types.intp, types.intp
-            return builder.bitcast(
-                address(context, builder, kinds, (args[position], row, column)), kind.as_pointer()
-            )
+            return builder.bitcast(address(context, builder, kinds, (args[position], row, column)), kind.as_pointer())
 
         groups = builder.extract_value(context.make_array(queries)(context, builder, args[0]).shape, 1)
         columns = range(0, TARGETS, _WIDTH)
@@ -86,13 +76,10 @@ def multiply_tile(
                 emit_prefetch(builder, pointer(4, args[5], builder.mul(loop.index, index(4)), INT32))
                 start = builder.mul(loop.index, index(TARGETS))
                 targets = [
-                    builder.load(pointer(1, args[2], builder.add(start, index(c)), vector), align=4)
-                    for c in columns
+                    builder.load(pointer(1, args[2], builder.add(start, index(c)), vector), align=4) for c in columns
                 ]
                 for row in rows:
-                    query = broadcast(
-                        builder, builder.load(pointer(0, index(row), loop.index, INT32)), _WIDTH
-                    )
+                    query = broadcast(builder, builder.load(pointer(0, index(row), loop.index, INT32)), _WIDTH)
                     for column, target in zip(columns, targets, strict=True):
                         slot = sums[row, column]
                         builder.store(_multiply_add(builder, builder.load(slot), target, query), slot)

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from scipy.sparse.csgraph import laplacian, minimum_spanning_tree
+from scipy.sparse.linalg import splu
+
+from graphssl import build_graph
+from graphssl.linalg import LaplacianSystem
+from graphssl.runtime.threads import use_threads
+
+
+def example_weights(kind, n, rng):
+    if kind == "ring":
+        return sp.diags([1.0] * 4, [1, -1, n - 1, 1 - n], shape=(n, n), format="csr")
+    if kind == "star":
+        spokes = sp.csr_matrix((np.ones(n - 1), (np.zeros(n - 1, int), np.arange(1, n))), shape=(n, n))
+        return spokes + spokes.T
+    graph = build_graph(rng.random((n, 6 if kind == "cloud" else 2)), connect=True)
+    if kind == "tree":
+        tree = minimum_spanning_tree(graph.lengths)
+        return (tree + tree.T).tocsr()
+    if kind == "wide range":
+        return graph.weights.astype(float).power(8)
+    return graph.weights.astype(float)
+
+
+@pytest.mark.parametrize("kind", ["cloud", "plane", "tree", "ring", "star", "wide range"])
+@pytest.mark.parametrize(("columns", "tol"), [(2, 1e-5), (7, 1e-5), (35, 1e-5), (3, 1e-9)])
+def test_solver_matches_sparse_lu(rng, kind, columns, tol):
+    weights, is_free = example_weights(kind, 2000, rng), np.ones(2000, bool)
+    is_free[rng.choice(2000, 40)] = False
+    B = weights[:, ~is_free] @ rng.random(((~is_free).sum(), columns))
+    expected = splu(laplacian(weights).tocsr()[is_free][:, is_free].tocsc()).solve(B[is_free])
+    answer = LaplacianSystem(weights, 0, is_free).solve(np.arange(2000), B, tol)
+    assert answer.convergence.converged
+    assert not answer.x[~is_free].any()
+    np.testing.assert_allclose(answer.x[is_free], expected, atol=max(100 * tol, 1e-6))
+
+
+def test_iterations_stay_nearly_flat_on_planar_data(rng):
+    def iterations(n):
+        system = LaplacianSystem(example_weights("plane", n, rng), 0, np.arange(n) > 5)
+        return system.solve(np.array([10]), np.ones((1, 1)), 1e-5).convergence.iterations
+
+    assert iterations(100_000) < 1.6 * iterations(3000)
+
+
+def test_answer_does_not_depend_on_threads(rng):
+    weights, B = example_weights("cloud", 30_000, rng), rng.random((5, 16))
+    answers = []
+    for threads in (1, 3):
+        with use_threads(threads):
+            answers.append(LaplacianSystem(weights, 1e-3, np.ones(30_000, bool)).solve(np.arange(5), B, 1e-5).x)
+    np.testing.assert_array_equal(*answers)

@@ -1,0 +1,187 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from helpers import all_distances, manifold, true_neighbors
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.neighbors import NearestNeighbors, kneighbors_graph
+
+from graphssl import GraphSSLWarning, InputError, Neighbors, find_neighbors
+from graphssl.neighbors.cells import search as cells
+
+
+def recall(X, near):
+    rows = np.arange(0, X.shape[0], 7)
+    limits = NearestNeighbors(n_neighbors=near.k + 1, algorithm="brute").fit(X.astype(float)).kneighbors(X[rows])[0]
+    return (near.distances[rows] <= limits[:, -1:] * (1 + 1e-4)).mean()
+
+
+@pytest.mark.parametrize("columns", [2, 3, 8, 17, 100])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_exact_search_matches_brute_force(rng, columns, metric):
+    X = rng.normal(size=(1300, columns))
+    near = find_neighbors(X, 9, metric=metric)
+    indices, distances = true_neighbors(X, 9, metric)
+    np.testing.assert_allclose(near.distances, distances, rtol=1e-4, atol=1e-7)
+    assert (near.indices == indices).mean() > 0.999
+    assert near.recall == 1
+
+
+@given(st.integers(2, 400), st.sampled_from([1, 2, 5, 20]), st.integers(1, 40), st.booleans(), st.integers(0, 99))
+def test_ties_go_to_the_lowest_index(n, columns, k, sparse, seed):
+    X = np.random.default_rng(seed).integers(0, 3, (n, columns))
+    features = sp.hstack([sp.csr_matrix(X), sp.csr_matrix((n, 200))]) if sparse else X
+    np.testing.assert_array_equal(find_neighbors(features, k).indices, true_neighbors(X, min(k, n - 1))[0])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+def test_sparse_search_matches_dense(rng, metric):
+    X = sp.hstack([sp.random(500, 300, 0.04, random_state=0), rng.random((500, 2))]).tocsr()
+    near = find_neighbors(X, 6, metric=metric)
+    np.testing.assert_allclose(near.distances, true_neighbors(X, 6, metric)[1], rtol=1e-4)
+
+
+def test_hashed_columns_cost_no_memory():
+    X = sp.csr_matrix(([1.0, 1, 2, 5], [7, 2**40, 2**40, 9], [0, 2, 3, 4]), shape=(3, 2**41))
+    assert find_neighbors(X, 1, metric="cosine").indices.ravel().tolist() == [1, 0, -1]
+
+
+def test_sparse_rows_without_a_common_column_get_short_lists():
+    near = find_neighbors(sp.eye(50, format="csr")[[0, 0, *range(1, 40)]], 3, metric="cosine")
+    assert near.indices[:3].tolist() == [[1, -1, -1], [0, -1, -1], [-1, -1, -1]]
+    assert np.isinf(near.distances[near.indices < 0]).all()
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "chebyshev", "correlation", "canberra", "jaccard"])
+def test_other_metrics(rng, metric):
+    X = rng.random((200, 30))
+    X = X > 0.5 if metric == "jaccard" else X
+    np.testing.assert_allclose(find_neighbors(X, 5, metric=metric).distances, true_neighbors(X, 5, metric)[1], 1e-5)
+
+
+def test_precomputed_distances(rng):
+    X = rng.random((150, 4))
+    expected = true_neighbors(X, 5)[0]
+    dense = np.nan_to_num(all_distances(X), posinf=0)
+    for distances in (dense, kneighbors_graph(X, 8, mode="distance")):
+        np.testing.assert_array_equal(find_neighbors(distances, 5, metric="precomputed").indices, expected)
+    with pytest.raises(InputError, match="similarities"):
+        find_neighbors(np.exp(-dense), 5, metric="precomputed")
+
+
+@pytest.mark.parametrize("backend", ["cells", "faiss", "pynndescent"])
+def test_approximate_searches_reach_their_recall(backend):
+    X = manifold(6000)
+    near = find_neighbors(X, 10, backend=backend)
+    assert near.backend == backend
+    assert recall(X, near) >= 0.98
+    assert near.recall == pytest.approx(recall(X, near), abs=0.01)
+    assert (near.indices != np.arange(6000)[:, None]).all()
+    np.testing.assert_allclose(near.distances[:, 0], np.linalg.norm(X - X[near.indices[:, 0]], axis=1), 1e-4)
+
+
+@pytest.mark.parametrize("backend", ["cells", "faiss"])
+@pytest.mark.parametrize("n", [2, 5, 40])
+def test_approximate_searches_take_tiny_inputs(rng, backend, n):
+    X = rng.normal(size=(n, 20))
+    np.testing.assert_array_equal(find_neighbors(X, 3, backend=backend).indices, true_neighbors(X, min(3, n - 1))[0])
+
+
+def hard_data(kind, rng):
+    X = rng.normal(size=(8000, 40)).astype(np.float32)
+    if kind == "far clusters":
+        X += 1e4 * rng.normal(size=(5, 40)).astype(np.float32)[rng.integers(5, size=8000)]
+    elif kind == "one huge column":
+        X[:, 0] *= 1e4
+    elif kind == "heavy tails":
+        X *= rng.standard_cauchy((8000, 1)).astype(np.float32)
+    elif kind == "copies":
+        X[:5000] = X[0]
+    return X
+
+
+@pytest.mark.parametrize("kind", ["noise", "far clusters", "one huge column", "heavy tails", "copies"])
+def test_cell_search_works_harder_on_hard_data(rng, kind):
+    X = hard_data(kind, rng)
+    assert recall(X, find_neighbors(X, 10, backend="cells")) >= 0.975
+
+
+def test_effort_is_capped_and_the_recall_is_told(rng, monkeypatch):
+    monkeypatch.setattr(cells, "MAX_SCANNED", 1000)
+    X = rng.normal(size=(12000, 64))
+    with pytest.warns(GraphSSLWarning, match="stopped at recall"):
+        near = find_neighbors(X, 10, backend="cells")
+    assert near.recall < 0.9
+    assert near.recall == pytest.approx(recall(X, near), abs=0.04)
+
+
+def test_cell_search_does_not_depend_on_threads():
+    X = manifold(20000)
+    one, three = (find_neighbors(X, 10, n_jobs=n_jobs) for n_jobs in (1, 3))
+    assert one.backend == "cells"
+    np.testing.assert_array_equal(one.indices, three.indices)
+
+
+@pytest.mark.parametrize(("cpu", "features"), [("generic", ""), ("haswell", "+avx,+avx2,+fma,+bmi,+bmi2")])
+def test_cell_search_on_processors_without_8_bit_dot_products(cpu, features):
+    from llvmlite.binding import get_host_cpu_features
+
+    if features and not get_host_cpu_features().get("avx2"):
+        pytest.skip("this processor has no AVX2")
+    code = (
+        "from helpers import *; from graphssl import *; X = manifold(3000); "
+        "print((find_neighbors(X, 5, backend='cells').indices == true_neighbors(X, 5)[0]).mean())"
+    )
+    env = os.environ | {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
+    run = subprocess.run([sys.executable, "-c", code], env=env, cwd=os.path.dirname(__file__), capture_output=True)
+    assert float(run.stdout) > 0.95, run.stderr
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_offset_data_is_searched_exactly(rng, dtype):
+    X = (rng.normal(size=(2500, 64)) + 1000).astype(dtype)
+    X[::2] += 5000
+    assert (find_neighbors(X, 10).indices == true_neighbors(X, 10)[0]).mean() > 0.995
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e6, 0), (1e-6, 0), (1 / 255, 0), (0.1, 7.3), (1e20, 0), (1e-25, 0)])
+def test_units_do_not_change_tied_neighbours(digits, scale, shift):
+    X = digits[0]
+    near, moved = find_neighbors(X), find_neighbors(X * np.float32(scale) + np.float32(shift))
+    np.testing.assert_array_equal(near.indices, moved.indices)
+    np.testing.assert_allclose(moved.distances, near.distances * scale, rtol=1e-4)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sp.csr_matrix])
+def test_zero_rows_under_cosine_are_nobodys_neighbour(rng, convert):
+    X = rng.random((30, 200)) * (rng.random((30, 200)) < 0.1)
+    X[4] = 0
+    with pytest.warns(GraphSSLWarning, match="no neighbours: 4"):
+        near = find_neighbors(convert(X), 29, metric="cosine")
+    assert 4 not in near.indices
+    assert (near.indices[4] == -1).all()
+
+
+def test_another_librarys_lists_are_cleaned():
+    near = Neighbors([[0, 2, 1], [1, 0, -1], [1, 0, 2]], [[0, 3, 1], [0, 1, 3e38], [0, 3, 0]])
+    assert near.indices.tolist() == [[1, 2], [0, -1], [1, 0]]
+    assert near.radii().tolist() == [3, 1, 3]
+
+
+@pytest.mark.parametrize(
+    ("indices", "distances", "cause"),
+    [
+        ([[1], [2]], [[1], [1]], "between 0 and 1"),
+        ([[1], [0]], [[1], [np.nan]], "finite"),
+        ([[1.0], [0.0]], [[1], [1]], "integer"),
+        ([[1, 1], [0, -1]], [[1, 1], [1, 1]], "twice"),
+        ([1, 0], [1, 1], "must both be"),
+    ],
+)
+def test_bad_lists_are_refused(indices, distances, cause):
+    with pytest.raises(InputError, match=cause):
+        Neighbors(indices, distances)

@@ -1,0 +1,143 @@
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from helpers import assert_valid, blobs, manifold, reveal
+
+import graphssl
+from graphssl import Graph, InputError, build_graph, find_neighbors, propagate
+from graphssl.graphs import KNN
+from graphssl.methods import Spreading
+
+each_method = pytest.mark.parametrize("method", ["auto", "harmonic", "spreading", "grf", "poisson"])
+
+
+def test_defaults_label_the_digits(digits):
+    X, y, truth = digits
+    result = propagate(X, y)
+    assert_valid(result, y)
+    assert (result.labels == truth).mean() > 0.9
+    assert list(result.to_frame()) == ["id", "label", "confidence", "status"]
+    for word in ("1,797", "50 given", "knn", "components: 1", "converged", "neighbours"):
+        assert word in result.summary()
+
+
+def test_every_form_of_input_gives_the_same_labels(digits):
+    X, y, _ = digits
+    expected = propagate(X, y, features="raw", graph="knn", method="poisson").labels
+    graph, near = build_graph(X), find_neighbors(X)
+    for data, options in [(graph, {}), (near, {}), (X, {"graph": graph}), (X, {"neighbors": near, "graph": "knn"})]:
+        np.testing.assert_array_equal(propagate(data, y, method="poisson", **options).labels, expected)
+
+
+@each_method
+@pytest.mark.parametrize(("sizes", "counts"), [([300, 300], [40, 2]), ([950, 50], [5, 5])])
+def test_unequal_labels_and_unequal_classes(method, sizes, counts):
+    X, truth = blobs(sizes, gap=7)
+    result = propagate(X, reveal(truth, counts), method=method)
+    assert min((result.labels[truth == c] == c).mean() for c in (0, 1)) > 0.9
+
+
+@each_method
+@pytest.mark.parametrize("graph", ["knn", "mutual-knn"])
+def test_a_label_just_outside_its_blob_spreads(method, graph):
+    X, truth = blobs([100, 100], gap=12)
+    X[0], y = [-4.5, 0], reveal(truth, [0, 3])
+    y[0] = 0
+    assert (propagate(X, y, graph=graph, method=method).labels == truth).all()
+
+
+@each_method
+@pytest.mark.parametrize("graph", ["knn", "mutual-knn"])
+def test_copies_agree(method, graph):
+    X, truth = blobs([150, 150], gap=3)
+    y = np.r_[reveal(truth, 4), np.full(50, -1)]
+    result = propagate(np.r_[X, np.tile([1.5, 0], (50, 1))], y, graph=graph, method=method)
+    assert_valid(result, y)
+    assert len(set(result.labels[300:])) == 1
+    assert (result.status[300:] == "inferred").all()
+
+
+@pytest.mark.parametrize("size", [1, 4, 40])
+def test_far_groups_of_any_size_are_distant(size):
+    X, truth = blobs([100, 100, size], columns=20)
+    result = propagate(X, reveal(truth, [3, 3, 0]), features="raw")
+    assert (result.status == "distant").tolist() == (truth == 2).tolist()
+
+
+def test_sparse_rows_that_share_nothing():
+    X = sp.eye(60, format="csr")[[0, 0, 0, 1, 1, 1, 2, 3]].tolil()
+    X[7] = 0
+    result = propagate(X, ["a", "", "", "b", "", "", "", ""], metric="cosine")
+    assert result.labels[:6].tolist() == list("aaabbb")
+    assert result.status[6:].tolist() == ["distant", "unreached"]
+    assert "no neighbours: 7" in result.summary()
+
+
+def test_every_row_labelled():
+    assert propagate([[0], [1]], [7, 3]).labels.tolist() == [7, 3]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"graph": "mutual_knn"}, "Did you mean 'mutual-knn'"),
+        ({"method": "poison"}, "Did you mean 'poisson'"),
+        ({"metric": "cosin"}, "Did you mean 'cosine'"),
+        ({"method": "harmonic", "alpha": 0.5}, "alpha"),
+        ({"graph": KNN(k=3), "k": 3}, "k is given twice"),
+        ({"method": Spreading(), "alpha": 0.5}, "alpha is given twice"),
+        ({"graph": Graph.from_edges([(0, 3)]), "k": 3}, "k does not apply"),
+        ({"graph": Graph.from_edges([(0, 1)])}, "2 rows, but X has 4"),
+        ({"graph": Spreading()}, "must be a name or a Constructor"),
+        ({"graph": "nowhere:Thing"}, "Cannot load"),
+        ({"method": "spreading", "alpha": 1}, r"alpha must be a number in \(0, 1\)"),
+        ({"k": 0}, "k must be"),
+        ({"k": 2.5}, "k must be"),
+        ({"n_jobs": 0}, "n_jobs"),
+        ({"recall": 98}, "recall"),
+        ({"features": "scaled"}, "features"),
+    ],
+)
+def test_no_option_is_ignored(options, cause):
+    with pytest.raises(InputError, match=cause):
+        propagate(np.eye(4), [0, 1, -1, -1], **options)
+
+
+def label_manifold(_=None):
+    X = manifold(15000)
+    return propagate(X, reveal((X[:, 0] > 0).astype(int), 10), graph="knn", method="poisson").probabilities
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_calls_from_threads_and_after_fork():
+    expected = label_manifold()
+    with ThreadPoolExecutor(3) as pool:
+        answers = list(pool.map(label_manifold, range(3)))
+    if sys.platform == "linux":
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            answers.append(pool.apply_async(label_manifold).get(60))
+    for answer in answers:
+        np.testing.assert_array_equal(answer, expected)
+
+
+def test_runs_without_a_writable_cache_or_heavy_imports(tmp_path):
+    package = tmp_path / "graphssl"
+    shutil.copytree(Path(graphssl.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    for folder in [package, *package.glob("**/*/")]:
+        (folder / "__pycache__").touch()  # a file in the way stops even root
+    blocked = str(package / "__pycache__")
+    env = os.environ | {"HOME": blocked, "XDG_CACHE_HOME": blocked, "NUMBA_CACHE_DIR": ""}
+    code = (
+        "import graphssl, sys; print(graphssl.__file__, graphssl.propagate([[0], [1], [9]], [0, -1, 1]).labels, "
+        "{'sklearn', 'pandas', 'faiss', 'networkx', 'pynndescent'} & set(sys.modules))"
+    )
+    run = subprocess.run([sys.executable, "-c", code], env=env, cwd=tmp_path, capture_output=True, text=True)
+    assert run.stdout.strip() == f"{package / '__init__.py'} [0 0 1] set()", run.stderr
