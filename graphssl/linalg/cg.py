@@ -15,8 +15,8 @@ from graphssl.runtime.threads import run_split
 
 INNER_STEPS = 2
 # A level is iterated on once it is this many times cheaper than the last that was, so the work converges.
-ITERATE_RATIO = 3.9
-SPLIT_VALUES = 2**16
+ITERATE_RATIO = 5
+SPLIT_VALUES = 2**17
 
 
 class ConjugateGradient:
@@ -26,18 +26,19 @@ class ConjugateGradient:
         self.level = level = levels[0]
         self.lanes, dtype = lanes(width), level.diagonal.dtype
         cost = float((level.operator.stops - level.operator.starts).sum()) + 8 * len(level)
-        is_finest = cost_above == np.inf
-        self.is_iterated = is_finest or (len(levels) > 1 and ITERATE_RATIO * cost <= cost_above)
-        self.coarser = None
+        self._is_iterated = ITERATE_RATIO * cost <= cost_above
+        self._coarser = None
         if len(levels) > 1:
-            self.coarser = ConjugateGradient(levels[1:], width, cost if self.is_iterated else cost_above)
+            self._coarser = ConjugateGradient(levels[1:], width, cost if self._is_iterated else cost_above)
         # The extra row stays zero: it is the correction for rows without an aggregate.
-        self.x, self.r, self.p, self.q = aligned_zeros((4, len(level) + 1, width), dtype)
-        self.z = self.q  # never needed together, and one array fewer stays in the cache
-        self._inverse_diagonal = 1 / level.diagonal
-        self._sums = np.zeros((-(-len(level) // kernels.GRAIN), 3 * width), dtype)
-        self._factor = np.zeros((1, width), dtype)
-        self._grain = max(kernels.GRAIN, SPLIT_VALUES // width // 2)
+        self.x, self.r, self._p, self._q = aligned_zeros((4, len(level) + 1, width), dtype)
+        # An exact inverse acts as a coarser level of the same size, and then needs no Jacobi step.
+        aggregates = len(level) if level.inverse else len(levels[1]) if self._coarser else 0
+        self._coarse_q = aligned_zeros((aggregates, width), dtype)
+        self._coarse_r = self._coarser.r if self._coarser else aligned_zeros((aggregates + 1, width), dtype)
+        self._inverse_diagonal = (not level.inverse) / level.diagonal
+        self._factors = np.zeros((2, width), dtype)  # α and β
+        self._curvature = np.full(width, np.inf)
 
     def iterate(self, most: int, relative: float, floor: np.ndarray) -> tuple[int, np.ndarray]:
         """Step until each column's estimated error is within `relative` of x, or within `floor`.
@@ -45,58 +46,59 @@ class ConjugateGradient:
         The estimate is the norm of the preconditioned residual. Returns the steps taken and that estimate.
         """
         self._restart()
-        squared_size = np.zeros(len(self.lanes))
         for step in range(most + 1):
-            zr, zq, zz = self._precondition()
+            zr, zz, xx = self._turn()
             error = np.sqrt(zz)
-            if step == most or not (error > np.maximum(relative * np.sqrt(squared_size), floor)).any():
+            if step == most or not (error > np.maximum(relative * np.sqrt(xx), floor)).any():
                 break
-            squared_size = self._step(zr, zq)
+            self._measure(zr)
         return step, error
 
-    def multiply(self, x: np.ndarray, out: np.ndarray) -> None:
-        """The product in x's own precision."""
-        sums = np.empty(self._sums.shape, x.dtype)
-        run_split(kernels.multiply, len(x), *self.level.operator, x, out, sums, self.lanes, grain=self._grain)
+    def multiply(self, x: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """The product in x's own precision; returns the sums of x·out."""
+        return self._run(kernels.multiply, len(self.level), *self.level.operator, x, out)[0]
 
     def _restart(self) -> None:
-        self.x[:] = 0
-        self._curvature = np.full(len(self.lanes), np.inf)
+        self.x[:] = self._factors[:] = 0
+        self._curvature[:] = np.inf
 
     def _correction(self) -> np.ndarray:
         """An approximate solution for the right-hand side in `r`."""
-        if not self.is_iterated:
-            self._precondition()
-            return self.z
-        self._restart()
-        for _ in range(INNER_STEPS):
-            self._step(*self._precondition()[:2])
+        if self.level.inverse:
+            self.x[:-1] = self.level.inverse(self.r[:-1])
+        elif self._is_iterated:
+            self._restart()
+            for _ in range(INNER_STEPS):
+                self._measure(self._turn()[0])
+            self.x += self._factors[0] * self._p
+        else:
+            self._turn()
+            return self._p
         return self.x
 
-    def _precondition(self) -> np.ndarray:
-        level = self.level
-        if level.inverse is not None:
-            r, q = self.r[:-1], self.q[:-1]
-            z = level.inverse(r)
-            sums = np.array([np.einsum("ij,ij->j", z, other) for other in (r, q, z)])
-            self.z[:-1] = z
-            return sums
-        correction = self.z[-1:]
-        if coarser := self.coarser:
-            grain = coarser._grain // 2
-            run_split(kernels.restrict, len(coarser.level), level.children, self.r, coarser.r, self.lanes, grain=grain)
-            correction = coarser._correction()
-        arrays = self._inverse_diagonal, level.parents, correction, self.r, self.q
-        return self._run(kernels.precondition, *arrays, self._sums)
+    def _turn(self) -> np.ndarray:
+        """Take the pending step, and choose the next direction."""
+        level, factors, jacobi = self.level, self._factors, self._inverse_diagonal
+        arrays = factors, level.children, jacobi, self._q, self.r, self._coarse_q, self._coarse_r
+        zq = self._run(kernels.descend, len(level.children) - 1, *arrays)[0]
+        correction = self._coarser._correction() if self._coarser else self._coarse_r
+        if level.inverse:
+            correction[:-1] = level.inverse(correction[:-1])
+        if self._is_iterated:
+            factors[1] = (zq + np.einsum("ij,ij->j", correction[:-1], self._coarse_q)) / self._curvature
+        return self._run(kernels.turn, len(level), factors, jacobi, level.parents, correction, self.r, self._p, self.x)
 
-    def _step(self, zr: np.ndarray, zq: np.ndarray) -> np.ndarray:
-        self._factor[0] = zq / self._curvature
-        run_split(kernels.turn, len(self.level), self._factor, self.z, self.p, self.lanes, grain=self._grain)
-        curvature = self._run(kernels.multiply, *self.level.operator, self.p, self.q, self._sums)[0]
+    def _measure(self, zr: np.ndarray) -> None:
+        """Find the length of the step along the direction."""
+        curvature = self.multiply(self._p, self._q)
         self._curvature = np.where(curvature > 0, curvature, np.inf)  # a finished column stands still
-        self._factor[0] = zr / self._curvature
-        return self._run(kernels.advance, self._factor, self.p, self.q, self.x, self.r, self._sums)[0]
+        self._factors[0] = zr / self._curvature
 
-    def _run(self, kernel: Kernel, *args: np.ndarray) -> np.ndarray:
-        run_split(kernel, len(self.level), *args, self.lanes, grain=self._grain)
-        return np.add.reduce(self._sums, dtype=float).reshape(3, -1)
+    def _run(self, kernel: Kernel, count: int, *arrays: np.ndarray) -> np.ndarray:
+        width = len(self.lanes)
+        sums = np.zeros((-(-count // kernels.GRAIN), 3 * width), arrays[-1].dtype)
+        if len(self.level) * width < SPLIT_VALUES:
+            kernel(0, count, *arrays, sums, self.lanes)
+        else:
+            run_split(kernel, count, *arrays, sums, self.lanes, grain=kernels.GRAIN)
+        return np.add.reduce(sums, dtype=float).reshape(3, -1)

@@ -24,7 +24,7 @@ class Level:
     operator: Operator
     diagonal: np.ndarray
     parents: np.ndarray  # each row's aggregate; one past the last for a row that needs none
-    children: np.ndarray  # where each aggregate's rows start
+    children: np.ndarray  # where each aggregate's rows start, then short runs of the other rows
     inverse: Inverse | None  # on a last level that can be solved exactly
 
     def __len__(self) -> int:
@@ -38,7 +38,7 @@ def build_levels(operator: Operator, is_free: np.ndarray) -> tuple[list[Level], 
     """
     free = np.flatnonzero(is_free)
     if len(free) <= COARSEST or (operator.stops - operator.starts).sum() <= 2 * len(is_free):
-        level = _renumber(operator, free, np.array([0, len(free)]))
+        level = _renumber(operator, free, np.append(np.arange(len(free) + 1), len(free)))
         level.inverse = (dense_inverse if len(free) <= COARSEST else forest_inverse)(level.operator)
         if level.inverse:
             return [level], free
@@ -60,7 +60,8 @@ def _renumber(operator: Operator, order: np.ndarray, children: np.ndarray) -> Le
     place[order] = np.arange(len(order))
     ordered, diagonal = _contract(operator, order, np.arange(len(order) + 1), place, merge=False)
     parents = np.repeat(np.arange(len(children) - 1, dtype=np.uint32), np.diff(children))
-    return Level(ordered, diagonal, parents, children[:-1], None)
+    children = np.r_[children[:-1], children[-2] + 8 : len(order) : 8, len(order)]
+    return Level(ordered, diagonal, parents, children, None)
 
 
 def _group(rows: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

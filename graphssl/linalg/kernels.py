@@ -1,5 +1,6 @@
 """The steps of a conjugate-gradient iteration, on blocks whose rows each fill one vector register.
 
+Memory traffic sets their speed, so an iteration is three passes and the preconditioned residual is never stored.
 Every kernel works on the rows `start:stop`. Column sums are written per GRAIN of rows and added up by the
 caller, so the result does not depend on the number of threads.
 """
@@ -11,7 +12,7 @@ import numpy as np
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.simd import Lanes, load, store, zeros
 
-GRAIN = 1024
+GRAIN = 256
 UNROLL = 4  # `multiply` reads edges this many at a time, so rows are padded with weightless ones
 
 
@@ -50,55 +51,47 @@ def multiply(
 
 
 @kernel
-def restrict(start: int, stop: int, children: np.ndarray, fine: np.ndarray, coarse: np.ndarray, width: Lanes) -> None:
-    """Sum the rows of each aggregate."""
-    for row in range(start, stop):
-        result = zeros(fine, width)
-        for child in range(children[row], children[row + 1]):
-            result += load(fine, child, 0, width)
-        store(coarse, row, 0, result)
-
-
-@kernel
-def precondition(
-    start: int, stop: int, inverse_diagonal: np.ndarray, parents: np.ndarray, coarse: np.ndarray,
-    r: np.ndarray, q: np.ndarray, sums: np.ndarray, width: Lanes,
+def descend(
+    start: int, stop: int, alpha: np.ndarray, children: np.ndarray, inverse_diagonal: np.ndarray,
+    q: np.ndarray, r: np.ndarray, coarse_q: np.ndarray, coarse_r: np.ndarray, sums: np.ndarray, width: Lanes,
 ) -> None:  # fmt: skip
-    """z = Jacobi's step on r plus the aggregate's correction; the sums of z·r, z·q and z·z. z replaces q."""
-    for first in range(start, stop, GRAIN):
-        zr = zq = zz = zeros(r, width)
-        for row in range(first, min(first + GRAIN, stop)):
-            residual = load(r, row, 0, width)
-            step = residual * inverse_diagonal[row] + load(coarse, parents[row], 0, width)
-            zr += step * residual
-            zq += step * load(q, row, 0, width)
-            zz += step * step
-            store(q, row, 0, step)
-        store(sums, first // GRAIN, 0, zr)
-        store(sums, first // GRAIN, len(width), zq)
-        store(sums, first // GRAIN, 2 * len(width), zz)
-
-
-@kernel
-def turn(start: int, stop: int, beta: np.ndarray, z: np.ndarray, p: np.ndarray, width: Lanes) -> None:
-    """p = z - βp."""
-    factor = load(beta, 0, 0, width)
-    for row in range(start, stop):
-        store(p, row, 0, load(z, row, 0, width) - load(p, row, 0, width) * factor)
-
-
-@kernel
-def advance(
-    start: int, stop: int, alpha: np.ndarray, p: np.ndarray, q: np.ndarray, x: np.ndarray, r: np.ndarray,
-    sums: np.ndarray, width: Lanes,
-) -> None:  # fmt: skip
-    """x += αp and r -= αq, and the sums of x·x."""
+    """r -= αq; q and r summed over each aggregate (`start:stop` counts aggregates); the sums of q·D⁻¹r."""
     factor = load(alpha, 0, 0, width)
     for first in range(start, stop, GRAIN):
-        xx = zeros(x, width)
+        overlap = zeros(r, width)
+        for parent in range(first, min(first + GRAIN, stop)):
+            q_total = r_total = zeros(r, width)
+            for row in range(children[parent], children[parent + 1]):
+                product = load(q, row, 0, width)
+                residual = load(r, row, 0, width) - product * factor
+                store(r, row, 0, residual)
+                q_total += product
+                r_total += residual
+                overlap += product * residual * inverse_diagonal[row]
+            if parent < len(coarse_q):
+                store(coarse_q, parent, 0, q_total)
+                store(coarse_r, parent, 0, r_total)
+        store(sums, first // GRAIN, 0, overlap)
+
+
+@kernel
+def turn(
+    start: int, stop: int, factors: np.ndarray, inverse_diagonal: np.ndarray, parents: np.ndarray,
+    correction: np.ndarray, r: np.ndarray, p: np.ndarray, x: np.ndarray, sums: np.ndarray, width: Lanes,
+) -> None:  # fmt: skip
+    """x += αp, then p = z - βp, where z is D⁻¹r plus the aggregate's correction; the sums of z·r, z·z and x·x."""
+    alpha, beta = load(factors, 0, 0, width), load(factors, 1, 0, width)
+    for first in range(start, stop, GRAIN):
+        zr = zz = xx = zeros(r, width)
         for row in range(first, min(first + GRAIN, stop)):
-            moved = load(x, row, 0, width) + load(p, row, 0, width) * factor
+            residual, direction = load(r, row, 0, width), load(p, row, 0, width)
+            moved = load(x, row, 0, width) + direction * alpha
+            step = residual * inverse_diagonal[row] + load(correction, parents[row], 0, width)
             store(x, row, 0, moved)
-            store(r, row, 0, load(r, row, 0, width) - load(q, row, 0, width) * factor)
+            store(p, row, 0, step - direction * beta)
+            zr += step * residual
+            zz += step * step
             xx += moved * moved
-        store(sums, first // GRAIN, 0, xx)
+        store(sums, first // GRAIN, 0, zr)
+        store(sums, first // GRAIN, len(width), zz)
+        store(sums, first // GRAIN, 2 * len(width), xx)

@@ -52,7 +52,7 @@ class GRF(LinearMethod, name="grf"):
             values[problem.rows] += labels
         ground = tau + precision * problem.is_labelled
         system = LaplacianSystem(graph.weights, ground, np.ones(len(graph), bool))
-        scores, convergence, faint = system.solve(rows, values, self.tol, fades=problem.is_reached)
+        scores, convergence, faint = system.solve(rows, values, self.tolerance(problem), fades=problem.is_reached)
         variance = self._variance(system, problem, ground) if self.variance_samples else None
         return Solution(scores, convergence, faint, variance=variance)
 

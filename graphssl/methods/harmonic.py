@@ -20,7 +20,7 @@ class Harmonic(LinearMethod, name="harmonic"):
     class_mass: bool = False
 
     def solve(self, problem: Problem) -> Solution:
-        solution = extend_harmonically(problem.graph.weights, problem, self.tol)
+        solution = extend_harmonically(problem.graph.weights, problem, self.tolerance(problem))
         if self.class_mass:
             mass = solution.scores.sum(axis=0) - problem.targets.sum(axis=0)
             solution.evidence = solution.scores * ((problem.targets.sum(axis=0) + 1) / np.where(mass > 0, mass, 1))

@@ -76,10 +76,15 @@ class LinearMethod(Method):
     """A method that solves a grounded Laplacian system.
 
     Options:
-        tol: The solver stops when its preconditioned residual is this share of the solution.
+        tol: The solver stops when its preconditioned residual is this share of the solution. By default 1e-4,
+            which settles the labels, and 1e-6 under 10,000 rows, where more digits cost next to nothing.
     """
 
-    tol: float = 1e-5
+    tol: float | None = None
 
     def __post_init__(self) -> None:
-        check_number("tol", self.tol, 0, 1)
+        if self.tol is not None:
+            check_number("tol", self.tol, 0, 1)
+
+    def tolerance(self, problem: Problem) -> float:
+        return self.tol or (1e-6 if len(problem.graph) < 10_000 else 1e-4)

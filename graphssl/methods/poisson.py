@@ -33,7 +33,9 @@ class Poisson(LinearMethod, name="poisson"):
         candidates = np.flatnonzero(graph.degrees == heaviest[components])
         is_free = has_sources[components]
         is_free[candidates[np.unique(components[candidates], return_index=True)[1]]] = False
-        scores, convergence, _ = LaplacianSystem(graph.weights, 0, is_free).solve(rows, sources, self.tol)
+        scores, convergence, _ = LaplacianSystem(graph.weights, 0, is_free).solve(
+            rows, sources, self.tolerance(problem)
+        )
         volumes = np.bincount(components, graph.degrees)
         means = _sum_by(components, count, graph.degrees, scores) / np.where(volumes > 0, volumes, 1)[:, None]
         scores -= means if count == 1 else means[components]

@@ -28,7 +28,7 @@ class Spreading(LinearMethod, name="spreading"):
         roots = np.sqrt(degrees)[:, None]
         system = LaplacianSystem(problem.graph.weights, mu * degrees, problem.is_reached & (degrees > 0))
         scores, convergence, faint = system.solve(
-            rows, mu * roots[rows] * problem.targets, self.tol, fades=problem.is_reached
+            rows, mu * roots[rows] * problem.targets, self.tolerance(problem), fades=problem.is_reached
         )
         scores *= roots
         alone = degrees[rows] == 0

@@ -26,7 +26,7 @@ _requested: ContextVar[int] = ContextVar("threads", default=CORES)
 
 class _ProcessState:
     def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(4 * CORES, "graphssl", initializer=_requested.set, initargs=(1,))
+        self.pool = ThreadPoolExecutor(max(1, CORES - 1), "graphssl", initializer=_requested.set, initargs=(1,))
         self.blas_lock = threading.Lock()
         self.blas_users = 0
         self.blas_limit: Any = None
