@@ -5,29 +5,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from graphssl.errors import GraphSSLWarning, InputError
+    from graphssl.estimators import GraphClassifier, GraphRegressor, HideLabels, LabelPropagation, LabelSpreading
     from graphssl.graphs import Graph, build_graph
     from graphssl.neighbors import Neighbors, find_neighbors
+    from graphssl.workflows.comparison import Comparison, compare
+    from graphssl.workflows.model import Model
     from graphssl.workflows.propagate import propagate
     from graphssl.workflows.result import Result
 
 __version__ = "0.1.0"
 __all__ = [
-    "Graph",
-    "GraphSSLWarning",
-    "InputError",
-    "Neighbors",
-    "Result",
-    "build_graph",
-    "find_neighbors",
+    "Comparison", "Graph", "GraphClassifier", "GraphRegressor", "GraphSSLWarning", "HideLabels", "InputError",
+    "LabelPropagation", "LabelSpreading", "Model", "Neighbors", "Result", "build_graph", "compare", "find_neighbors",
     "propagate",
-]
+]  # fmt: skip
 
 # Imported on first use, so that no job pays for the libraries of another.
 _HOMES = {
     "errors": ("GraphSSLWarning", "InputError"),
+    "estimators": ("GraphClassifier", "GraphRegressor", "HideLabels", "LabelPropagation", "LabelSpreading"),
+    "families": (),
     "graphs": ("Graph", "build_graph"),
     "methods": (),
     "neighbors": ("Neighbors", "find_neighbors"),
+    "workflows.comparison": ("Comparison", "compare"),
+    "workflows.model": ("Model",),
     "workflows.propagate": ("propagate",),
     "workflows.result": ("Result",),
 }

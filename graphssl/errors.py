@@ -2,7 +2,9 @@
 
 from collections.abc import Collection
 from difflib import get_close_matches
+from importlib import import_module
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +37,13 @@ def check_number(name: str, value: object, low: float = 0, high: float = np.inf,
         if low < number < high or (ends[0], number) == ("[", low) or (ends[1], number) == ("]", high):
             return
     raise InputError(f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}.")
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(f'This needs {error.name}. In the graphssl folder, run: pip install ".[{extra}]"') from None
 
 
 def name_some(values: Collection[object], most: int = 5) -> str:

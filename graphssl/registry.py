@@ -4,6 +4,8 @@ import dataclasses
 import importlib
 from typing import Any, ClassVar, Self, dataclass_transform
 
+import numpy as np
+
 from graphssl.errors import InputError, check_choice
 
 
@@ -39,13 +41,17 @@ class Component:
         vars(self).update(vars(self.create(type(self), self.get_params() | options)))
         return self
 
-    def describe(self) -> str:
-        options = [
-            f"{field.name}={value!r}"
-            for field in dataclasses.fields(self)  # type: ignore[arg-type]
-            if isinstance(value := getattr(self, field.name), str | int | float)
-            and (field.name == "k" or value != field.default)
-        ]
+    def describe(self, without: tuple[str, ...] = ()) -> str:
+        """The name, with k and any option that is not at its default."""
+        options = []
+        for field in dataclasses.fields(self):  # type: ignore[arg-type]
+            value = getattr(self, field.name)
+            is_plain = value is None or isinstance(value, str | int | float | np.number)
+            if field.name not in without and (field.name == "k" or not is_plain or value != field.default):
+                shown = (
+                    value.describe() if isinstance(value, Component) else value if is_plain else type(value).__name__
+                )
+                options.append(f"{field.name}={shown}")
         return f"{self.name} ({', '.join(options)})" if options else self.name
 
     @classmethod

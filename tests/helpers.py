@@ -73,3 +73,13 @@ def assert_valid(result, y):
     assert (result.labels[given] == np.asarray(y)[given]).all()
     assert (result.confidence[given] == 1).all()
     assert (result.labels[reached] == result.classes[result.probabilities.argmax(axis=1)][reached]).all()
+
+
+def optimal_matching_cost(distances, k):
+    """The least total distance of a k-regular graph, by integer programming."""
+    from scipy.optimize import Bounds, LinearConstraint, milp
+
+    heads, tails = np.triu_indices(len(distances), 1)
+    incidence = sp.csr_matrix((np.ones(2 * len(heads)), (np.r_[heads, tails], np.tile(np.arange(len(heads)), 2))))
+    constraint = LinearConstraint(incidence, k, k)
+    return milp(distances[heads, tails], integrality=1, bounds=Bounds(0, 1), constraints=constraint).fun

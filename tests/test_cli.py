@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from graphssl import propagate
 from graphssl.cli import main
-from graphssl.io.output import write_csv, write_whole
+from graphssl.storage.output import write_csv, write_whole
 
 
 @pytest.fixture
@@ -53,7 +53,8 @@ def test_options_and_standard_output(digits, tmp_path, capsys):
         ("{folder}/cut.npz", "not a whole .npz"),
         ("{folder}/objects.npz", "Python objects"),
         ("{data} --y-key labels", "it holds: X, y"),
-        ("{data} -o {data}", "will not be overwritten"),
+        ("{data} -o {data}", "End it in .csv"),
+        ("{data} --save-graph {data}", "will not be overwritten"),
         ("{data} -o {folder}/nowhere/out.csv", "Cannot write"),
         ("{data} --graph nkk", "Unknown graph"),
         ("{data} --set alpha", "NAME=VALUE"),

@@ -72,6 +72,13 @@ def test_far_groups_of_any_size_are_distant(size):
     assert (result.status == "distant").tolist() == (truth == 2).tolist()
 
 
+def test_a_far_group_in_a_given_graph_is_distant_too():
+    X, truth = blobs([50, 50, 50])
+    graph, y = build_graph(X), reveal(truth, [2, 2, 0])
+    for data, given in [(X, graph), (X, Graph.from_scipy(graph.weights)), (build_graph(X, connect=True), "auto")]:
+        assert (propagate(data, y, graph=given).status == "distant").tolist() == (truth == 2).tolist()
+
+
 def test_sparse_rows_that_share_nothing():
     X = sp.eye(60, format="csr")[[0, 0, 0, 1, 1, 1, 2, 3]].tolil()
     X[7] = 0

@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Sequence
 
 import graphssl
-from graphssl.cli import propagate
+from graphssl.cli import compare, graph, predict, propagate
 from graphssl.cli.terminal import progress_bar, with_flags
 from graphssl.errors import InputError
 
-COMMANDS = (propagate,)
+COMMANDS = (propagate, predict, graph, compare)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -3,6 +3,7 @@
 import argparse
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from graphssl.errors import InputError
 from graphssl.graphs import Constructor
 from graphssl.graphs.weights import WEIGHTINGS
 from graphssl.neighbors import BACKENDS, METRICS, Search
+from graphssl.runtime.progress import stage
+from graphssl.storage.npz import open_npz, read_array
 
 FLAGS = ("k", "weights", "metric", "backend", "recall", "unlabeled", "random_state", "n_jobs")
 
@@ -55,6 +58,25 @@ def add_graph_options(parser: argparse.ArgumentParser, default: str) -> None:
     add_search_options(parser)
 
 
+@dataclass
+class Input:
+    path: Path
+    X: Any
+    y: Any
+    names: list[str]
+
+    def column(self, key: str, option: str) -> Any:
+        with open_npz(self.path) as archive:
+            return read_array(archive, key, option)
+
+
+def read_input(args: argparse.Namespace, needs_labels: bool = True) -> Input:
+    with stage("read"), open_npz(args.input) as archive:
+        is_wanted = needs_labels or args.y_key in archive or args.y_key != "y"
+        y = read_array(archive, args.y_key, "--y-key") if is_wanted else None
+        return Input(args.input, read_array(archive, args.x_key, "--x-key"), y, list(archive))
+
+
 def library_options(args: argparse.Namespace, **fixed: Any) -> dict[str, Any]:
     """The keyword arguments for the library: `fixed`, the flags that were given, and each --set."""
     options = fixed | {name: value for name in FLAGS if (value := getattr(args, name, None)) is not None}
@@ -70,7 +92,7 @@ def library_options(args: argparse.Namespace, **fixed: Any) -> dict[str, Any]:
 
 
 def _parse_value(text: str) -> Any:
-    for parse in (int, float, lambda text: json.loads(text.lower())):
+    for parse in (int, float, lambda text: json.loads(text.lower() if text.isalpha() else text)):
         with suppress(ValueError):
             return parse(text)
     return text

@@ -29,4 +29,4 @@ def progress_bar(wanted: bool) -> Iterator[None]:
 
 def with_flags(message: str) -> str:
     """Reword advice such as `unlabeled=-1` as the command-line option."""
-    return re.sub(r"\bunlabeled=", "--unlabeled=", message).replace("--unlabeled=None", "--unlabeled=''")
+    return re.sub(r"\b(unlabeled|task)=", r"--\1=", message).replace("--unlabeled=None", "--unlabeled=''")

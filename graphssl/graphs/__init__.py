@@ -3,8 +3,18 @@
 from graphssl.graphs.build import build_graph
 from graphssl.graphs.constructor import Constructor
 from graphssl.graphs.edges import Edges
+from graphssl.graphs.epsilon import Epsilon
 from graphssl.graphs.graph import Graph
 from graphssl.graphs.knn import KNN, MutualKNN
+from graphssl.graphs.label_guided import GBILI, RGCLI
+from graphssl.graphs.link_prediction import MSTLink
+from graphssl.graphs.matching import BMatching
+from graphssl.graphs.mst import MST, MutualKNNMST
+from graphssl.graphs.near_regular import NearRegular
 from graphssl.graphs.points import Points
+from graphssl.graphs.preferential import PreferentialAttachment
 
-__all__ = ["KNN", "Constructor", "Edges", "Graph", "MutualKNN", "Points", "build_graph"]
+__all__ = [
+    "GBILI", "KNN", "MST", "RGCLI", "BMatching", "Constructor", "Edges", "Epsilon", "Graph", "MSTLink", "MutualKNN",
+    "MutualKNNMST", "NearRegular", "Points", "PreferentialAttachment", "build_graph",
+]  # fmt: skip

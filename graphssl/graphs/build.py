@@ -68,7 +68,7 @@ def build_graph(
     options = {name: value for name, value in options.items() if value is not None}
     with use_threads(n_jobs):
         features, neighbors = split_input(X, neighbors)
-        points = Points(features, take_search(options, neighbors, random_state), neighbors)
+        points = Points(features, take_search(options, neighbors, random_state), neighbors, source=features)
         constructor = Constructor.create(graph, options)
         if y is not None:
             points.labelled = np.asarray(encode_labels(y, len(points), unlabeled, min_classes=1).codes >= 0)

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from graphssl.graphs.components import connected_components, merge_components
 from graphssl.graphs.edges import Edges, entry_positions, entry_rows
 from graphssl.graphs.graph import Graph
-from graphssl.graphs.points import SCALE_NEIGHBORS, Points
+from graphssl.graphs.points import Points, spatial
 from graphssl.inputs.features import sample_rows
 from graphssl.neighbors.exact import search_within, suits_tree
 from graphssl.neighbors.search import unpack
@@ -35,12 +35,19 @@ def connect_graph(graph: Graph, points: Points, labelled: np.ndarray | None) -> 
         near, components = points.nearby(), graph.components
         crossing = Edges.from_lists(near, components[near.indices] != components[:, None])
         components, bridges = merge_components(components, crossing)
-        while points.features is not None and len(rows := _stranded_rows(components, points.space, labelled)):
-            components, more = merge_components(components, shortest_exits(points.space, components, rows))
-            if not len(more.heads):
-                break
-            bridges = Edges.union(bridges, more)
+        bridges = Edges.union(bridges, join_components(points, components, labelled))
         return _with_bridges(graph, bridges) if len(bridges.heads) else graph
+
+
+def join_components(points: Points, components: np.ndarray, labelled: np.ndarray | None) -> Edges:
+    """Shortest edges that give every component a label or, with None, make them one."""
+    bridges = Edges.union()
+    while points.features is not None and len(rows := _stranded_rows(components, points.space, labelled)):
+        components, more = merge_components(components, shortest_exits(points.space, components, rows))
+        if not len(more.heads):
+            break
+        bridges = Edges.union(bridges, more)
+    return bridges
 
 
 def _stranded_rows(components: np.ndarray, space: Space, labelled: np.ndarray | None) -> np.ndarray:
@@ -58,16 +65,16 @@ def shortest_exits(space: Space, components: np.ndarray, rows: np.ndarray) -> Ed
     """
     per_row = space.rows.nnz if space.is_sparse else space.rows.size
     if suits_tree(space) or len(rows) * per_row <= EXACT_BUDGET:
-        return _best_per_component(nearest_outside(space, components, rows), components)
+        return nearest_outside(space, components, rows).shortest_per(components)
     firsts = np.unique(components, return_index=True)[1]
     sample = np.setdiff1d(np.union1d(firsts, sample_rows(np.arange(len(space)), REPRESENTATIVES)), space.void)
     inside = np.flatnonzero(np.isin(components[sample], components[rows]))
-    found = nearest_outside(space.take(sample), components[sample], inside)
-    edges = _best_per_component(Edges(sample[found.heads], sample[found.tails], found.lengths), components)
+    found = nearest_outside(space.subset(sample), components[sample], inside)
+    edges = found.renamed(sample).shortest_per(components)
     for _ in range(int(min(2, EXACT_BUDGET / (2 * per_row * max(1, len(edges.heads)))))):
         onward = nearest_outside(space, components, edges.heads)
         back = nearest_outside(space, components, onward.tails)
-        edges = _best_per_component(Edges.union(onward, Edges(back.tails, back.heads, back.lengths)), components)
+        edges = Edges.union(onward, Edges(back.tails, back.heads, back.lengths)).shortest_per(components)
         edges = edges.take(np.isin(components[edges.heads], components[rows]))
     return edges
 
@@ -82,11 +89,6 @@ def nearest_outside(space: Space, components: np.ndarray, rows: np.ndarray) -> E
         alone = (tails < 0) & (first != second)
         tails[alone], lengths[alone] = (np.where(components[rows[alone]] == components[first], second, first), 1)
     return Edges(rows, tails, lengths).take(tails >= 0)
-
-
-def _best_per_component(edges: Edges, components: np.ndarray) -> Edges:
-    edges = edges.shortest_first()
-    return edges.take(np.unique(components[edges.heads], return_index=True)[1])
 
 
 def _with_bridges(graph: Graph, bridges: Edges) -> Graph:
@@ -106,18 +108,16 @@ def _with_bridges(graph: Graph, bridges: Edges) -> Graph:
     )
 
 
-def distant_rows(graph: Graph, points: Points, labelled: np.ndarray) -> np.ndarray:
+def distant_rows(graph: Graph, labelled: np.ndarray) -> np.ndarray:
     """A mask of the rows whose every path to a label crosses a gap in the data."""
-    assert graph.lengths is not None
-    near = points.nearby().nearest(max(1, min(SCALE_NEIGHBORS, len(points) // 5)))
-    radii, lengths = points.spatial(near.radii()), points.spatial(graph.lengths.data)
-    # The floor keeps a knot of near-copies from making its surroundings look far away.
-    typical = np.median(sample_rows(radii[radii > 0], 2**14)) if radii.any() else 0
-    suspects = np.flatnonzero(lengths > FAR_FOR_BOTH * typical)
+    if graph.lengths is None or graph.radii is None:
+        return np.zeros(len(graph), bool)
+    radii, lengths = graph.radii, spatial(graph.lengths.data, graph.metric)
+    suspects = np.flatnonzero(lengths > FAR_FOR_BOTH * radii.min())
     heads = np.searchsorted(graph.lengths.indptr, suspects, "right") - 1
-    ends = np.maximum([radii[heads], radii[graph.lengths.indices[suspects]]], typical)
+    ends = np.array([radii[heads], radii[graph.lengths.indices[suspects]]])
     is_far = lengths[suspects] > np.minimum(FAR_FOR_BOTH * ends.max(axis=0), FAR_FOR_ONE * ends.min(axis=0))
-    if points.search.metric == "cosine":
+    if graph.metric == "cosine":
         is_far |= graph.lengths.data[suspects] == 1  # no column in common
     if not is_far.any():
         return np.zeros(len(graph), bool)

@@ -16,11 +16,12 @@ class Constructor(Component):
 
     Options:
         k: Neighbours per row.
-        weights: "local-gaussian", "gaussian", "binary" or "cosine".
+        weights: "local-gaussian", "gaussian", "binary", "cosine", "inverse-distance" or "reconstruction".
     """
 
     kind: ClassVar[str] = "graph"
     registry: ClassVar[dict[str, type]] = {}
+    size_option: ClassVar[str | None] = "k"  # the option that sets the number of edges
 
     k: int = 10
     weights: str = "local-gaussian"
@@ -28,6 +29,16 @@ class Constructor(Component):
     def __post_init__(self) -> None:
         check_count("k", self.k)
         check_choice("weights", self.weights, WEIGHTINGS)
+
+    @property
+    def uses_labels(self) -> bool:
+        """Whether the edges depend on which rows are labelled."""
+        return False
+
+    @property
+    def list_length(self) -> int:
+        """The neighbours per row that `edges` will ask for, so that one search can serve several graphs."""
+        return self.k
 
     def edges(self, points: Points) -> Edges:
         raise NotImplementedError(f"{type(self).__name__} must define edges(points).")
@@ -37,4 +48,12 @@ class Constructor(Component):
             lengths = Edges(*self.edges(points)).to_matrix(len(points))
             weights = weigh_edges(self.weights, lengths, points, self.k)
         description = f"{self.describe()}, {points.describe()}"
-        return Graph(weights, lengths, description=description, remarks=points.remarks())
+        return Graph(
+            weights,
+            lengths,
+            description=description,
+            remarks=points.remarks(),
+            fingerprint=points.fingerprint,
+            metric=points.search.metric,
+            radii=points.radii,
+        )

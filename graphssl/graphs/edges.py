@@ -23,13 +23,13 @@ class Edges(NamedTuple):
         """An edge from each row to each of its neighbours, or to those where the (n, k) mask is true."""
         heads = np.repeat(np.arange(len(near), dtype=np.int32), near.k)
         edges = cls(heads, near.indices.ravel(), near.distances.ravel())
-        return edges if keep is None else edges.take(np.flatnonzero(keep & (near.indices >= 0)))
+        return edges if keep is None else edges.take(keep & (near.indices >= 0))
 
     @classmethod
     def from_matrix(cls, lengths: sp.csr_matrix) -> "Edges":
         """Each edge of a symmetric matrix once, from its lower end."""
         heads = entry_rows(lengths)
-        return cls(heads, lengths.indices, lengths.data).take(np.flatnonzero(heads < lengths.indices))
+        return cls(heads, lengths.indices, lengths.data).take(heads < lengths.indices)
 
     @classmethod
     def union(cls, *parts: "Edges") -> "Edges":
@@ -37,12 +37,21 @@ class Edges(NamedTuple):
         return cls(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
     def take(self, which: np.ndarray) -> "Edges":
+        which = np.flatnonzero(which) if which.dtype == bool else which
         return Edges(self.heads[which], self.tails[which], self.lengths[which])
 
+    def renamed(self, rows: np.ndarray) -> "Edges":
+        """Edges found among a subset, in the numbering of the whole: place i becomes `rows[i]`."""
+        real = self.take(self.tails >= 0)
+        return Edges(rows[real.heads], rows[real.tails], real.lengths)
+
     def shortest_first(self) -> "Edges":
-        """Sorted by length; equal lengths keep their order."""
-        bits = np.abs(self.lengths, dtype=np.float32).view(np.int32).astype(np.int64)
-        return self.take(np.sort(bits << 32 | np.arange(len(bits))) & 0xFFFFFFFF)
+        return self.take(ascending(self.lengths))
+
+    def shortest_per(self, groups: np.ndarray) -> "Edges":
+        """The shortest edge whose head is in each group."""
+        edges = self.shortest_first()
+        return edges.take(np.unique(groups[edges.heads], return_index=True)[1])
 
     def to_matrix(self, rows: int) -> sp.csr_matrix:
         """The symmetric matrix of lengths. Zero lengths stay stored, as they are edges too."""
@@ -62,6 +71,14 @@ class Edges(NamedTuple):
         columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
         run_split(_unpack, rows, keys, bounds, starts, columns, values.view(np.uint32))
         return sp.csr_matrix((values, columns, starts), shape=(rows, rows))
+
+
+def ascending(values: np.ndarray) -> np.ndarray:
+    """A stable argsort in float32. Sorting values packed with their places is several times faster."""
+    bits = (np.asarray(values, np.float32) + np.float32(0)).view(np.int32)
+    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(len(bits))
+    keys.sort()
+    return keys & 0xFFFFFFFF
 
 
 def entry_rows(matrix: sp.csr_matrix) -> np.ndarray:

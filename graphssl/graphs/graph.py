@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,10 @@ import scipy.sparse as sp
 
 from graphssl.errors import InputError
 from graphssl.graphs.components import connected_components
+from graphssl.graphs.edges import with_values
 from graphssl.graphs.given import check_weights, weights_from_edges
+from graphssl.graphs.stats import describe
+from graphssl.inputs.labels import AUTO, encode_labels
 
 if TYPE_CHECKING:
     import networkx
@@ -27,6 +31,9 @@ class Graph:
         nodes: Each row's name, where the graph came from NetworkX.
         description: How it was made.
         remarks: What was changed or noticed on the way.
+        fingerprint: A digest of the rows that it was built from; it then refuses any others.
+        metric, radii: What the lengths measure, and the size of each row's neighbourhood, which tells gaps in
+            the data from ordinary edges.
     """
 
     weights: sp.csr_matrix
@@ -34,6 +41,9 @@ class Graph:
     nodes: Sequence[Hashable] | None = None
     description: str = "given"
     remarks: list[str] = field(default_factory=list)
+    fingerprint: str | None = None
+    metric: str | None = None
+    radii: np.ndarray | None = None
 
     def __len__(self) -> int:
         return int(self.weights.shape[0])
@@ -52,6 +62,11 @@ class Graph:
         degrees[linked] = np.add.reduceat(self.weights.data, self.weights.indptr[linked], dtype=float)
         return degrees
 
+    @property
+    def path_lengths(self) -> sp.csr_matrix:
+        """Edge lengths for shortest paths: the distances if known, else the reciprocal weights."""
+        return self.lengths if self.lengths is not None else with_values(self.weights, 1 / self.weights.data)
+
     @cached_property
     def components(self) -> np.ndarray:
         """Each row's connected component, numbered from 0."""
@@ -60,6 +75,27 @@ class Graph:
     @property
     def n_components(self) -> int:
         return int(self.components.max()) + 1
+
+    def stats(self, y: Any = None, unlabeled: Any = AUTO) -> dict[str, float]:
+        """Degrees, hubness, tail exponent, components, clustering and path length; docs/graphs.md defines them.
+
+        With labels y, also the share of the edges between labelled rows that cross classes.
+        """
+        codes = None if y is None else encode_labels(y, len(self), unlabeled, min_classes=1).codes
+        return describe(self.weights, self.components, codes)
+
+    def save(self, path: str | PathLike) -> None:
+        """Write an .npz, which `load` and SciPy both open; or, by extension, a .csv edge list or .graphml."""
+        from graphssl.graphs.files import save_graph
+
+        save_graph(self, path)
+
+    @classmethod
+    def load(cls, path: str | PathLike) -> "Graph":
+        """Read an .npz written by `save` or by `scipy.sparse.save_npz`."""
+        from graphssl.graphs.files import load_graph
+
+        return load_graph(path)
 
     @classmethod
     def from_scipy(cls, weights: Any) -> "Graph":

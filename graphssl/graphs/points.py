@@ -1,15 +1,26 @@
 """What a constructor builds on: the rows, their neighbour lists, and which of them are labelled."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from graphssl.errors import InputError
-from graphssl.inputs.features import Matrix
+from graphssl.graphs.edges import Edges
+from graphssl.inputs.features import Matrix, sample_rows
+from graphssl.inputs.fingerprint import fingerprint
 from graphssl.neighbors import Neighbors, Search
+from graphssl.neighbors.exact import search_within
+from graphssl.neighbors.index import Index
+from graphssl.neighbors.search import unpack
 from graphssl.neighbors.space import Space, make_space
 
 SCALE_NEIGHBORS = 10
+
+
+def spatial(distances: np.ndarray, metric: str | None) -> np.ndarray:
+    """Distances that scale like lengths: a cosine distance is half a squared chord."""
+    return np.sqrt(2 * distances) if metric == "cosine" else distances
 
 
 class Points:
@@ -18,14 +29,15 @@ class Points:
     Attributes:
         features: None where only neighbour lists were given.
         labelled: A mask of the rows that have a label, or None where no labels were given.
+        fingerprint: Of `source`, the caller's features before they were prepared.
     """
 
     def __init__(
         self, features: Matrix | None, search: Search, given: Neighbors | None = None,
-        labelled: np.ndarray | None = None,
+        labelled: np.ndarray | None = None, source: Matrix | None = None,
     ) -> None:  # fmt: skip
         self.features, self.search, self.labelled = features, search, labelled
-        self.found, self._is_given = given, given is not None
+        self.found, self.fingerprint = given, None if source is None else fingerprint(source)
         self.count = len(given) if given is not None else features.shape[0]  # type: ignore[union-attr]
         if features is not None and features.shape[0] != self.count:
             raise InputError(f"The neighbour lists have {self.count:,} rows, but X has {features.shape[0]:,}.")
@@ -48,14 +60,51 @@ class Points:
             self.found = self.search.run(self.space, max(k, SCALE_NEIGHBORS))
         return self.found.nearest(k)
 
+    def neighbors_among(self, rows: np.ndarray, k: int) -> Neighbors:
+        """A search of some rows only, numbered by their places in `rows`."""
+        return self._follow_up().run(self.space.subset(rows), k)
+
+    def edges_from(self, rows: np.ndarray, k: int) -> Edges:
+        """Edges from a few rows to their k nearest, found exactly."""
+        k = min(k, len(self) - 1)
+        tails, lengths = unpack(self.space, search_within(self.space, k, rows), k)
+        return Edges(np.repeat(rows, k), tails.ravel(), lengths.ravel()).take(tails.ravel() >= 0)
+
+    def distances_to(self, rows: np.ndarray) -> np.ndarray:
+        """Every row's distance to the nearest of `rows`."""
+        space = self.space
+        queries = Space(space.rows[:, rows], space.metric) if space.metric == "precomputed" else space
+        distances = Index(space.subset(rows), 1, self._follow_up()).query(queries)[1][:, 0]
+        distances[rows] = 0
+        return distances
+
+    def _follow_up(self) -> Search:
+        """Further searches are exact if the first was."""
+        return replace(self.search, backend="exact" if self.found and self.found.backend == "exact" else "auto")
+
+    def labelled_rows(self) -> np.ndarray:
+        if self.labelled is None:
+            raise InputError("This graph leans towards the labelled rows, so it needs the labels: pass y=.")
+        return np.flatnonzero(self.labelled)
+
     def nearby(self) -> Neighbors:
         """Lists of a fixed length, for judging what is near and what is far whatever the graph's k."""
-        is_fixed = self._is_given and self.features is None and self.found is not None
-        return self.found.nearest(SCALE_NEIGHBORS) if is_fixed else self.neighbors(SCALE_NEIGHBORS)  # type: ignore[union-attr]
+        if self.features is None and self.found:
+            return self.found.nearest(SCALE_NEIGHBORS)
+        return self.neighbors(SCALE_NEIGHBORS)
+
+    @cached_property
+    def radii(self) -> np.ndarray:
+        """The size of each row's neighbourhood.
+
+        None is below the median, so that a knot of near-copies does not make its surroundings look far away.
+        """
+        radii = self.spatial(self.nearby().nearest(max(1, min(SCALE_NEIGHBORS, len(self) // 5))).radii())
+        typical = np.median(sample_rows(radii[radii > 0], 2**14)) if radii.any() else np.float32(0)
+        return np.maximum(radii, typical)
 
     def spatial(self, distances: np.ndarray) -> np.ndarray:
-        """Distances that scale like lengths: a cosine distance is half a squared chord."""
-        return np.sqrt(2 * distances) if self.search.metric == "cosine" else distances
+        return spatial(distances, self.search.metric)
 
     def describe(self) -> str:
         if self.found is None:

@@ -1,4 +1,4 @@
-"""Edge weights from edge lengths. None needs tuning, and none depends on the unit of the features."""
+"""Edge weights from edge lengths. None needs tuning."""
 
 from collections.abc import Callable
 
@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from graphssl.errors import InputError
 from graphssl.graphs.edges import entry_rows, with_values
 from graphssl.graphs.points import Points
+from graphssl.graphs.reconstruction import reconstruction
 from graphssl.neighbors.pairs import pair_distances
 from graphssl.neighbors.space import make_space
 from graphssl.runtime.threads import run_tasks, spans
@@ -19,18 +20,22 @@ LOCAL_DECAY = 4
 Weighting = Callable[[sp.csr_matrix, Points, int], np.ndarray]
 
 
+def local_kernel(distances: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return np.exp(-LOCAL_DECAY * np.minimum(distances / np.maximum(radii, np.finfo(np.float32).tiny), 3) ** 2)
+
+
 def local_gaussian(lengths: sp.csr_matrix, points: Points, k: int) -> np.ndarray:
     """The mean over both ends of exp(-4 d² / r²), where r is that end's distance to its k-th neighbour."""
-    radii = np.maximum(points.spatial(points.neighbors(k).radii()), np.finfo(np.float32).tiny)
+    radii = points.spatial(points.neighbors(k).radii())
     weights = np.empty_like(lengths.data)
 
     def weigh(rows: slice) -> None:
         bounds = lengths.indptr[rows.start : rows.stop + 1]
         entries = slice(bounds[0], bounds[-1])
         distances = points.spatial(lengths.data[entries])
-        with np.errstate(over="ignore"):
-            ends = np.repeat(radii[rows], np.diff(bounds)), radii.take(lengths.indices[entries])
-            mine, theirs = (np.exp(-LOCAL_DECAY * np.minimum(distances / radius, 3) ** 2) for radius in ends)
+        ends = np.repeat(radii[rows], np.diff(bounds)), radii.take(lengths.indices[entries])
+        mine, theirs = (local_kernel(distances, radius) for radius in ends)
         weights[entries] = (mine + theirs) / 2
 
     run_tasks(weigh, spans(len(points), 8192))
@@ -57,11 +62,18 @@ def cosine(lengths: sp.csr_matrix, points: Points, k: int) -> np.ndarray:
     return 1 - pair_distances(make_space(points.features, "cosine"), entry_rows(lengths), lengths.indices)
 
 
+def inverse_distance(lengths: sp.csr_matrix, points: Points, k: int) -> np.ndarray:
+    """1 / (1 + d), as in RGCLI. The only weighting that depends on the unit of the features."""
+    return 1 / (1 + lengths.data)
+
+
 WEIGHTINGS: dict[str, Weighting] = {
     "local-gaussian": local_gaussian,
     "gaussian": gaussian,
     "binary": binary,
     "cosine": cosine,
+    "inverse-distance": inverse_distance,
+    "reconstruction": reconstruction,
 }
 
 

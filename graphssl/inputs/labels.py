@@ -21,13 +21,16 @@ class Labels:
     classes: np.ndarray  # sorted, in the caller's values
     codes: np.ndarray  # each row's place in `classes`, or -1
     marker: Any  # what the caller wrote for "unlabelled"
+    soft: np.ndarray | None = None  # (l, c) probabilities, where the caller gave those
 
     @property
     def rows(self) -> np.ndarray:
         return np.flatnonzero(self.codes >= 0)
 
     def one_hot(self) -> np.ndarray:
-        """The labelled rows' classes as an (l, c) indicator matrix."""
+        """The labelled rows' classes as an (l, c) indicator matrix, or their soft labels."""
+        if self.soft is not None:
+            return self.soft
         return (self.codes[self.rows, None] == np.arange(len(self.classes))).astype(float)
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
@@ -148,5 +151,5 @@ def _check_classes(labels: Labels, min_classes: int) -> None:
     if classes.dtype.kind == "f" and (classes % 1).any() and len(classes) > min(max(5, count / 2), 50):
         raise InputError(
             f"y looks continuous, not like classes: {count:,} labels take {len(classes):,} values "
-            f"({name_some(classes)}). Group them into classes, or pass them as text if each is one."
+            f"({name_some(classes)}). Use task='regression', or pass them as text if each is a class."
         )

@@ -1,6 +1,6 @@
 """Prepares features for a workflow."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import scipy.sparse as sp
 
@@ -8,14 +8,19 @@ from graphssl.errors import check_choice
 from graphssl.inputs.features import Matrix
 
 
-class Prepared(NamedTuple):
-    features: Matrix
+@dataclass
+class Preparation:
+    """What is done to the features; new rows get the same."""
+
     metric: str
-    description: str
+    description: str = "as given"
+
+    def apply(self, features: Matrix) -> Matrix:
+        return features
 
 
-def prepare_features(features: Matrix, mode: str, metric: str | None) -> Prepared:
+def choose_preparation(features: Matrix, mode: str, metric: str | None) -> Preparation:
     check_choice("features", mode, ("auto", "raw"))
     if mode == "auto" and metric is None and sp.issparse(features):
-        return Prepared(features, "cosine", "sparse, compared by cosine")
-    return Prepared(features, metric or "euclidean", "as given")
+        return Preparation("cosine", "sparse, compared by cosine")
+    return Preparation(metric or "euclidean")

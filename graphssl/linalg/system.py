@@ -30,6 +30,10 @@ class Convergence:
     residual: float = 0.0
     converged: bool = True
 
+    def worst(self, other: "Convergence") -> "Convergence":
+        residual = max(self.residual, other.residual)
+        return Convergence(max(self.iterations, other.iterations), residual, self.converged and other.converged)
+
 
 class Answer(NamedTuple):
     x: np.ndarray
@@ -47,21 +51,21 @@ class LaplacianSystem:
     def __init__(self, weights: sp.csr_matrix, ground: np.ndarray | float, is_free: np.ndarray) -> None:
         self._source = weights, np.broadcast_to(ground, is_free.shape), is_free
         heaviest = float(weights.data.max()) if weights.nnz else 1.0
-        self._unit = 1.0 if 1e-3 < heaviest < 1e3 else heaviest
+        self.unit = 1.0 if 1e-3 < heaviest < 1e3 else heaviest
         is_narrow = weights.data.min(initial=heaviest) > SINGLE_RANGE * heaviest
         self._build(np.float32 if is_narrow and np.max(ground) * SINGLE_RANGE < heaviest else np.float64)
 
     def _build(self, dtype: type) -> None:
         weights, ground, is_free = self._source
-        data = weights.data if self._unit == 1 else weights.data / np.float64(self._unit)
+        data = weights.data if self.unit == 1 else weights.data / np.float64(self.unit)
         bounds, columns = weights.indptr.astype(np.int64), weights.indices.astype(np.int32, copy=False)
         operator = Operator(
             bounds[:-1], bounds[1:], columns.view(np.uint32), data.astype(dtype, copy=False),
-            (ground / self._unit).astype(dtype),
+            (ground / self.unit).astype(dtype),
         )  # fmt: skip
-        self._levels, self._order = build_levels(operator, is_free)
+        self.levels, self.order = build_levels(operator, is_free)
         self._place = np.full(len(is_free), -1)
-        self._place[self._order] = np.arange(len(self._order))
+        self._place[self.order] = np.arange(len(self.order))
         self._solvers: dict[int, ConjugateGradient] = {}
 
     def solve(self, rows: np.ndarray, values: np.ndarray, tol: float, *, fades: np.ndarray | None = None) -> Answer:
@@ -71,24 +75,38 @@ class LaplacianSystem:
         it reaches. The tolerance is then tightened until none is faint, down to some thirty powers of ten.
         """
         answer = self._solve(rows, values, tol, fades)
-        if not answer.convergence.converged and self._levels[0].diagonal.dtype == np.float32:
+        if not answer.convergence.converged and self.levels[0].diagonal.dtype == np.float32:
             self._build(np.float64)
             answer = self._solve(rows, values, tol, fades)
         return answer
 
+    def approximate(self, values: np.ndarray, steps: int) -> np.ndarray:
+        """A few iterations for a dense B of 4, 8 or 16 columns: a preconditioner for another iteration."""
+        solver, x = self._solver(values.shape[1]), np.zeros_like(values)
+        scale = np.maximum(_norms(values), 1e-150)
+        solver.r[:-1] = values[self.order] / scale
+        solver.iterate(steps, 0, np.zeros(len(scale)))
+        x[self.order] = solver.x[:-1] * (scale / self.unit)
+        return x
+
+    def _solver(self, width: int) -> ConjugateGradient:
+        if width not in self._solvers:
+            self._solvers[width] = ConjugateGradient(self.levels, width)
+        return self._solvers[width]
+
     def _solve(self, rows: np.ndarray, values: np.ndarray, tol: float, fades: np.ndarray | None) -> Answer:
         x, convergence = np.zeros((len(self._place), values.shape[1])), Convergence()
         faint = np.empty(0, np.intp)
-        if not len(self._order):
+        if not len(self.order):
             return Answer(x, convergence, faint)
         places = self._place[rows]
-        places, values = places[places >= 0], values[places >= 0] / np.float64(self._unit)
+        places, values = places[places >= 0], values[places >= 0] / np.float64(self.unit)
         for round_ in range(1 if fades is None else FAINT_ROUNDS):
             errors = []
             for block in spans(x.shape[1], WIDTHS[-1]):
-                start = x[self._order, block] if round_ else None
+                start = x[self.order, block] if round_ else None
                 goal = tol * FAINT_GAIN**round_
-                x[self._order, block], error, size = self._refine(start, places, values[:, block], goal, convergence)
+                x[self.order, block], error, size = self._refine(start, places, values[:, block], goal, convergence)
                 errors.append(error.max())
                 if not round_:
                     relative = error / np.where(size > 0, size, 1)
@@ -108,11 +126,9 @@ class LaplacianSystem:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Solve one block of columns; return it with each column's estimated error and norm."""
         count = values.shape[1]
-        width = next(width for width in WIDTHS if width >= count)
-        if width not in self._solvers:
-            self._solvers[width] = ConjugateGradient(self._levels, width)
-        solver = self._solvers[width]
-        x, excess = aligned_zeros((2, len(self._order), width), float)
+        width = padded_width(count)
+        solver = self._solver(width)
+        x, excess = aligned_zeros((2, len(self.order), width), float)
         if start is not None:
             x[:, :count] = start
         size, iterations = np.zeros(width), 0
@@ -134,6 +150,10 @@ class LaplacianSystem:
             x += np.multiply(solver.x[:-1], scale, out=excess)
         convergence.iterations = max(convergence.iterations, iterations)
         return x[:, :count], (error * scale)[:count], size[:count]
+
+
+def padded_width(columns: int) -> int:
+    return next(width for width in WIDTHS if width >= columns)
 
 
 def _norms(block: np.ndarray) -> np.ndarray:

@@ -43,26 +43,19 @@ class GRF(LinearMethod, name="grf"):
 
     def solve(self, problem: Problem) -> Solution:
         graph = problem.graph
-        typical = graph.degrees.mean() or 1.0
+        typical = problem.mean_degree
         tau = self.tau or typical * (1e-3 if self.prior is None else 0.1)
         precision = self.sigma**-2 if self.sigma else 10 * typical
-        rows, values = problem.rows, precision * problem.targets
+        rows, values = problem.rows, precision * problem.weighted_targets
         if self.prior is not None:
-            rows, labels, values = np.arange(len(graph)), values, tau * self._checked_prior(problem)
+            rows, labels, values = np.arange(len(graph)), values, tau * check_prior(self.prior, problem)
             values[problem.rows] += labels
-        ground = tau + precision * problem.is_labelled
+        ground = np.full(len(graph), float(tau))
+        ground[problem.rows] += precision * problem.trust
         system = LaplacianSystem(graph.weights, ground, np.ones(len(graph), bool))
         scores, convergence, faint = system.solve(rows, values, self.tolerance(problem), fades=problem.is_reached)
         variance = self._variance(system, problem, ground) if self.variance_samples else None
         return Solution(scores, convergence, faint, variance=variance)
-
-    def _checked_prior(self, problem: Problem) -> np.ndarray:
-        prior, shape = np.asarray(self.prior), (len(problem.graph), problem.targets.shape[1])
-        if prior.shape != shape or prior.dtype.kind not in "biuf" or not (np.isfinite(prior) & (prior >= 0)).all():
-            raise InputError(
-                f"prior must hold finite, non-negative scores of shape {shape}; its shape is {prior.shape}."
-            )
-        return prior.astype(float)
 
     def _variance(self, system: LaplacianSystem, problem: Problem, ground: np.ndarray) -> np.ndarray:
         """Noise with covariance A gives x = A⁻¹·noise the covariance A⁻¹.
@@ -90,3 +83,11 @@ class GRF(LinearMethod, name="grf"):
             from_neighbors = draws - noise / diagonal[:, None]
             squares += np.vecdot(from_neighbors, from_neighbors)
         return 1 / diagonal + squares / self.variance_samples
+
+
+def check_prior(scores: Any, problem: Problem) -> np.ndarray:
+    """A float copy of another classifier's scores."""
+    prior, shape = np.asarray(scores), (len(problem.graph), problem.targets.shape[1])
+    if prior.shape != shape or prior.dtype.kind not in "biuf" or not (np.isfinite(prior) & (prior >= 0)).all():
+        raise InputError(f"prior must hold finite, non-negative scores of shape {shape}; its shape is {prior.shape}.")
+    return prior.astype(float)

@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from graphssl.graphs.edges import with_values
 from graphssl.linalg import LaplacianSystem
 from graphssl.methods.method import LinearMethod, Problem, Solution
 
@@ -20,7 +21,7 @@ class Harmonic(LinearMethod, name="harmonic"):
     class_mass: bool = False
 
     def solve(self, problem: Problem) -> Solution:
-        solution = extend_harmonically(problem.graph.weights, problem, self.tolerance(problem))
+        solution = extend_harmonically(problem, problem.trust, self.tolerance(problem))
         if self.class_mass:
             mass = solution.scores.sum(axis=0) - problem.targets.sum(axis=0)
             solution.evidence = solution.scores * ((problem.targets.sum(axis=0) + 1) / np.where(mass > 0, mass, 1))
@@ -34,11 +35,21 @@ class Propagation(Harmonic, name="propagation"):
     """
 
 
-def extend_harmonically(weights: sp.csr_matrix, problem: Problem, tol: float) -> Solution:
-    """Solve L_UU F_U = W_UL Y."""
-    is_free = problem.is_reached & ~problem.is_labelled
-    links = weights[problem.rows].T.tocsr()
-    border = np.flatnonzero(is_free & (np.diff(links.indptr) > 0))
-    scores, convergence, _ = LaplacianSystem(weights, 0, is_free).solve(border, links[border] @ problem.targets, tol)
+def extend_harmonically(problem: Problem, strengths: np.ndarray, tol: float) -> Solution:
+    """Solve L_UU F_U = W_UL Y, with each labelled row's edges multiplied by its strength."""
+    weights, is_free = problem.graph.weights, problem.is_reached & ~problem.is_labelled
+    if (strengths != 1).any():
+        factors = np.ones(len(is_free), weights.dtype)
+        factors[problem.rows] = strengths
+        weights = with_values(weights, weights.data * factors.take(weights.indices))  # only free rows are read
+    pull = label_pull(problem.graph.weights, problem.rows, strengths[:, None] * problem.targets)
+    scores, convergence, _ = LaplacianSystem(weights, 0, is_free).solve(*pull, tol)
     scores[problem.rows] = problem.targets
     return Solution(scores, convergence)
+
+
+def label_pull(weights: sp.csr_matrix, rows: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The neighbours of `rows`, and W·values on them."""
+    links = weights[rows].T.tocsr()
+    border = np.flatnonzero(np.diff(links.indptr))
+    return border, links[border] @ values

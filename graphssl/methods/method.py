@@ -2,14 +2,22 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from graphssl.errors import check_number
-from graphssl.graphs import Graph
+from graphssl.errors import InputError, check_number
+from graphssl.graphs import Graph, Points
+from graphssl.inputs.features import Matrix
+from graphssl.inputs.targets import CLASSES, MULTILABEL, REGRESSION
 from graphssl.linalg import Convergence
 from graphssl.registry import Component
+
+if TYPE_CHECKING:
+    from graphssl.methods.kernels import KernelExpansion
+
+SOFT_LABELS, LABEL_WEIGHTS = "soft labels", "label weights"
+EVERYTHING = frozenset({CLASSES, SOFT_LABELS, MULTILABEL, REGRESSION, LABEL_WEIGHTS})
 
 
 @dataclass
@@ -18,12 +26,18 @@ class Problem:
 
     Attributes:
         rows: The l labelled rows, ascending.
-        targets: (l, c), one column per class.
+        targets: (l, c), one column per class or output.
+        trust: (l,) the weight of each label; 1 unless the caller said otherwise.
+        points: The features, where there are any.
+        shares: The classes' true shares, where the caller knows them.
     """
 
     graph: Graph
     rows: np.ndarray
     targets: np.ndarray
+    trust: np.ndarray
+    points: Points | None = None
+    shares: np.ndarray | None = None
     random_state: int = 0
 
     @cached_property
@@ -39,6 +53,21 @@ class Problem:
         has_label[self.graph.components[self.rows]] = True
         return has_label[self.graph.components]
 
+    @property
+    def weighted_targets(self) -> np.ndarray:
+        return self.trust[:, None] * self.targets
+
+    @property
+    def mean_degree(self) -> float:
+        """The scale for defaults that are measured against the weights."""
+        return float(self.graph.degrees.mean()) or 1.0
+
+    @property
+    def features(self) -> Matrix:
+        if self.points is None or self.points.features is None or self.points.search.metric == "precomputed":
+            raise InputError("This method needs the features as well as a graph: pass X, and the graph as graph=.")
+        return self.points.features
+
 
 @dataclass
 class Solution:
@@ -46,30 +75,38 @@ class Solution:
 
     Attributes:
         scores: (n, c), exactly as the method's formula defines them.
-        evidence: What decides the classes, where that is not the scores.
-        allowed: An (n, c) mask of the classes that a row may take, where some are ruled out.
         faint: Rows whose scores lie below the solver's error, and so decide nothing.
+        evidence: What decides the classes, where that is not the scores.
+        is_signed: Signed evidence becomes probabilities by a softmax; the rest, by dividing by each row's sum.
+        allowed: (n, c) factors on the probabilities; 0 rules a class out.
         variance: Each row's posterior variance, for a method that has one.
+        expansion: The scores as a function of the features, for a method that labels new rows itself.
     """
 
     scores: np.ndarray
     convergence: Convergence = field(default_factory=Convergence)
     faint: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
     evidence: np.ndarray | None = None
+    is_signed: bool = False
     allowed: np.ndarray | None = None
     variance: np.ndarray | None = None
+    expansion: "KernelExpansion | None" = None
 
 
 class Method(Component):
-    """Spreads labels over a graph. A subclass writes `solve`."""
+    """Spreads labels over a graph. A subclass writes `solve`, and lists in `supports` what it is defined for."""
 
     kind: ClassVar[str] = "method"
     registry: ClassVar[dict[str, type]] = {}
-    # Signed scores become probabilities by a softmax; the others, by dividing each row by its sum.
-    is_signed: ClassVar[bool] = False
+    supports: ClassVar[frozenset[str]] = frozenset({CLASSES})
 
     def solve(self, problem: Problem) -> Solution:
         raise NotImplementedError(f"{type(self).__name__} must define solve(problem).")
+
+    def require(self, need: str) -> None:
+        if need not in self.supports:
+            others = ", ".join(name for name in self.registry if need in Method.lookup(name).supports)
+            raise InputError(f"The method {self.name} is not defined for {need}. These are: {others}.")
 
 
 class LinearMethod(Method):
@@ -79,6 +116,8 @@ class LinearMethod(Method):
         tol: The solver stops when its preconditioned residual is this share of the solution. By default 1e-4,
             which settles the labels, and 1e-6 under 10,000 rows, where more digits cost next to nothing.
     """
+
+    supports: ClassVar[frozenset[str]] = EVERYTHING
 
     tol: float | None = None
 

@@ -5,8 +5,9 @@ from typing import ClassVar
 import numpy as np
 import scipy.sparse as sp
 
+from graphssl.inputs.targets import REGRESSION
 from graphssl.linalg import LaplacianSystem
-from graphssl.methods.method import LinearMethod, Problem, Solution
+from graphssl.methods.method import EVERYTHING, LinearMethod, Problem, Solution
 
 
 class Poisson(LinearMethod, name="poisson"):
@@ -16,17 +17,13 @@ class Poisson(LinearMethod, name="poisson"):
     very low label rates". Strong with very few labels; it presumes classes of similar size.
     """
 
-    is_signed: ClassVar[bool] = True
+    supports: ClassVar[frozenset[str]] = EVERYTHING - {REGRESSION}
 
     def solve(self, problem: Problem) -> Solution:
-        graph, rows, targets = problem.graph, problem.rows, problem.targets
+        graph, rows = problem.graph, problem.rows
         components, count = graph.components, graph.n_components
-        present = _sum_by(components[rows], count, np.ones(len(rows)), targets)
-        sources = (
-            targets
-            - (present / np.maximum(np.bincount(components[rows], minlength=count), 1)[:, None])[components[rows]]
-        )
-        has_sources = np.bincount(components[rows], sources.any(axis=1), count) > 0
+        sources, means = centred_sources(problem)
+        has_sources = np.bincount(components[rows], np.abs(sources).max(axis=1) > 1e-12 * problem.trust, count) > 0
         # L is singular: hold each component's heaviest row at zero, and centre afterwards.
         heaviest = np.zeros(count)
         np.maximum.at(heaviest, components, graph.degrees)
@@ -37,9 +34,21 @@ class Poisson(LinearMethod, name="poisson"):
             rows, sources, self.tolerance(problem)
         )
         volumes = np.bincount(components, graph.degrees)
-        means = _sum_by(components, count, graph.degrees, scores) / np.where(volumes > 0, volumes, 1)[:, None]
-        scores -= means if count == 1 else means[components]
-        return Solution(scores, convergence, allowed=None if present.all() else (present > 0)[components])
+        offsets = _sum_by(components, count, graph.degrees, scores) / np.where(volumes > 0, volumes, 1)[:, None]
+        scores -= offsets if count == 1 else offsets[components]
+        # Where all of a component's labels agree, the scores are zero and those labels decide.
+        allowed = np.where(has_sources[:, None], means > 0, means)
+        return Solution(
+            scores, convergence, is_signed=True, allowed=None if (allowed == 1).all() else allowed[components]
+        )
+
+
+def centred_sources(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """Y - ȳ with each component's own mean, and those means."""
+    homes, count = problem.graph.components[problem.rows], problem.graph.n_components
+    totals = np.maximum(np.bincount(homes, problem.trust, count), 1e-300)
+    means = _sum_by(homes, count, problem.trust, problem.targets) / totals[:, None]
+    return problem.trust[:, None] * (problem.targets - means[homes]), means
 
 
 def _sum_by(groups: np.ndarray, count: int, weights: np.ndarray, values: np.ndarray) -> np.ndarray:

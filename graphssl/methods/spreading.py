@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphssl.errors import check_number
-from graphssl.linalg import LaplacianSystem
+from graphssl.linalg import Answer, LaplacianSystem
 from graphssl.methods.method import LinearMethod, Problem, Solution
 
 
@@ -23,14 +23,17 @@ class Spreading(LinearMethod, name="spreading"):
         check_number("alpha", self.alpha, 0, 1)
 
     def solve(self, problem: Problem) -> Solution:
-        # With F = D^(1/2) Z the system becomes (L + μD)Z = μD^(1/2)Y.
-        mu, degrees, rows = (1 - self.alpha) / self.alpha, problem.graph.degrees, problem.rows
-        roots = np.sqrt(degrees)[:, None]
-        system = LaplacianSystem(problem.graph.weights, mu * degrees, problem.is_reached & (degrees > 0))
-        scores, convergence, faint = system.solve(
-            rows, mu * roots[rows] * problem.targets, self.tolerance(problem), fades=problem.is_reached
-        )
-        scores *= roots
-        alone = degrees[rows] == 0
-        scores[rows[alone]] = (1 - self.alpha) * problem.targets[alone]
-        return Solution(scores, convergence, faint)
+        tol = self.tolerance(problem)
+        return Solution(*spread(problem, problem.rows, problem.weighted_targets, self.alpha, tol, fades=True))
+
+
+def spread(problem: Problem, rows: np.ndarray, values: np.ndarray, alpha: float, tol: float, fades: bool) -> Answer:
+    """Solve (I - αS)F = (1 - α)Y. With F = D^(1/2) Z that is (L + μD)Z = μD^(1/2)Y."""
+    mu, degrees = (1 - alpha) / alpha, problem.graph.degrees
+    roots = np.sqrt(degrees)[:, None]
+    system = LaplacianSystem(problem.graph.weights, mu * degrees, degrees > 0)
+    answer = system.solve(rows, mu * roots[rows] * values, tol, fades=problem.is_reached if fades else None)
+    answer.x[:] *= roots
+    alone = degrees[rows] == 0
+    answer.x[rows[alone]] = (1 - alpha) * values[alone]
+    return answer

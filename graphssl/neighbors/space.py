@@ -45,7 +45,30 @@ class Space:
         return int(self.rows.shape[0])
 
     def take(self, rows: np.ndarray) -> "Space":
-        return Space(self.rows[rows], self.metric, self.origin, self.unit)
+        return Space(self.rows[rows], self.metric, self.origin, self.unit, np.flatnonzero(np.isin(rows, self.void)))
+
+    def embed(self, features: Matrix) -> "Space":
+        """New rows, as queries for this space."""
+        if self.metric not in FAST_METRICS:
+            return Space(features, self.metric)
+        if self.is_sparse:
+            return _sparse_space(sp.csr_matrix(features), self.metric, self.unit)
+        features = features.toarray() if sp.issparse(features) else features
+        if self.metric == "cosine":
+            return _cosine_space(features)
+        origin = np.zeros(features.shape[1]) if self.origin is None else self.origin
+        # Clipped so that even a wild row has a finite distance.
+        rows = np.clip(
+            to_units(features.astype(np.result_type(features, np.float32), copy=False), origin, self.unit, snap=False),
+            -1e15,
+            1e15,
+        )
+        return Space(rows, self.metric, origin, self.unit)
+
+    def subset(self, rows: np.ndarray) -> "Space":
+        """Those rows as a space of their own; `take` gives them as queries for this one."""
+        part = self.take(rows)
+        return Space(part.rows[:, rows], self.metric) if self.metric == "precomputed" else part
 
     @property
     def is_sparse(self) -> bool:
@@ -106,7 +129,7 @@ def _cosine_space(features: np.ndarray) -> Space:
     return Space(rows, "cosine", void=void)
 
 
-def _sparse_space(features: sp.csr_matrix, metric: str) -> Space:
+def _sparse_space(features: sp.csr_matrix, metric: str, unit: float | None = None) -> Space:
     rows = features.astype(float)
     rows.eliminate_zeros()
     space = Space(rows, metric)
@@ -115,7 +138,7 @@ def _sparse_space(features: sp.csr_matrix, metric: str) -> Space:
         rows.data /= np.repeat(np.sqrt(rows.power(2).sum(axis=1).A1), counts)
         space.void = np.flatnonzero(counts == 0)
     elif rows.nnz:
-        space.unit = _grid_step(np.append(sample_rows(rows.data, 4096), 0)[:, None]) or _round_unit(rows.data)
+        space.unit = unit or _grid_step(np.append(sample_rows(rows.data, 4096), 0)[:, None]) or _round_unit(rows.data)
         rows.data /= space.unit
     space.rows = rows.astype(np.float32)
     return space

@@ -22,6 +22,13 @@ def watch(watcher: Watcher) -> Iterator[None]:
         _watcher.reset(token)
 
 
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Hide the progress of the steps of a larger job."""
+    with watch(lambda stage, share: None):
+        yield
+
+
 def report_progress(share: float) -> None:
     if watcher := _watcher.get():
         watcher(_stage.get(), share)

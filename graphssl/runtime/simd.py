@@ -141,6 +141,20 @@ def peak(typing: Any, so_far: Any, vector: Any) -> Any:
     return so_far(so_far, vector), lambda context, builder, signature, args: _larger_magnitude(builder, *args)
 
 
+def _choice(comparison: str) -> Any:
+    @intrinsic
+    def choose(typing: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(comparison, *args), *args)
+
+        return left(left, right), emit
+
+    return choose
+
+
+minimum, maximum = _choice("<"), _choice(">")
+
+
 def _reduction(combine: Callable[..., Any]) -> Any:
     @intrinsic
     def reduce(typing: Any, vector: Any) -> Any:

@@ -1,36 +1,41 @@
 """From a method's scores to probabilities and classes."""
 
 import numpy as np
-import scipy.sparse as sp
 
-from graphssl.graphs import Graph
 from graphssl.graphs.components import connected_components
-from graphssl.graphs.edges import with_values
+from graphssl.graphs.paths import nearest_sources
 from graphssl.methods import Problem, Solution
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.threads import run_split, run_tasks, spans
+from graphssl.workflows.status import DISTANT, UNREACHED
 
 SHARPNESS = 2.5
+# A distant row keeps this share of its evidence, and may well belong to a class that nobody labelled.
+DISTANT_EVIDENCE = 0.1
+DISTANT_IS_KNOWN_CLASS = 0.5
 TIE = 2e-6  # classes this close, relative to the best, are tied: the gap is the solver's rounding
 
 
-def to_probabilities(solution: Solution, problem: Problem, is_signed: bool) -> np.ndarray:
+def to_probabilities(solution: Solution, problem: Problem) -> np.ndarray:
     """Each row's evidence for each class, not yet normalised."""
     evidence = solution.scores if solution.evidence is None else solution.evidence
-    probabilities = _exponentiate(evidence) if is_signed else np.maximum(evidence, 0)
+    probabilities = exponentiate(evidence, softmax_factor(evidence)) if solution.is_signed else np.maximum(evidence, 0)
     if solution.allowed is not None:
         probabilities *= solution.allowed
     faint = solution.faint[~problem.is_labelled[solution.faint]]
     if len(faint):
         probabilities[problem.rows] = problem.targets
-        _borrow_from_nearest(probabilities, problem, faint)
+        borrow_from_nearest(probabilities, problem, faint)
     _make_copies_agree(probabilities, problem)
     return probabilities
 
 
-def _exponentiate(scores: np.ndarray) -> np.ndarray:
+def softmax_factor(scores: np.ndarray) -> float:
     sample = np.abs(scores[:: 1 + len(scores) // 4096])
-    factor = SHARPNESS / 2 / (sample[sample > 0].mean() if sample.any() else 1)
+    return float(SHARPNESS / 2 / (sample[sample > 0].mean() if sample.any() else 1))
+
+
+def exponentiate(scores: np.ndarray, factor: float) -> np.ndarray:
     result = np.empty_like(scores)
 
     def convert(rows: slice) -> None:
@@ -41,20 +46,12 @@ def _exponentiate(scores: np.ndarray) -> np.ndarray:
     return result
 
 
-def path_lengths(graph: Graph) -> sp.csr_matrix:
-    """Edge lengths for shortest paths: the distances if known, else the reciprocal weights."""
-    return graph.lengths if graph.lengths is not None else with_values(graph.weights, 1 / graph.weights.data)
-
-
-def _borrow_from_nearest(probabilities: np.ndarray, problem: Problem, faint: np.ndarray) -> None:
-    from scipy.sparse.csgraph import dijkstra
-
+def borrow_from_nearest(probabilities: np.ndarray, problem: Problem, faint: np.ndarray) -> None:
     is_decided = problem.is_reached.copy()
     is_decided[faint] = False
-    found = dijkstra(
-        path_lengths(problem.graph), indices=np.flatnonzero(is_decided), min_only=True, return_predecessors=True
-    )
-    probabilities[faint] = probabilities[found[2][faint]]
+    probabilities[faint] = probabilities[
+        nearest_sources(problem.graph.path_lengths, np.flatnonzero(is_decided))[0][faint]
+    ]
 
 
 def _make_copies_agree(probabilities: np.ndarray, problem: Problem) -> None:
@@ -72,10 +69,15 @@ def _make_copies_agree(probabilities: np.ndarray, problem: Problem) -> None:
     probabilities[copies] = pooled[groups[copies]]
 
 
-def pick_classes(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Normalise the rows in place; return each one's best class, the lowest of ties, and its probability."""
+def decide(probabilities: np.ndarray, status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Normalise the rows in place; return each one's class (the lowest of ties, -1 if unreached) and confidence."""
+    distant, unreached = np.flatnonzero(status == DISTANT), np.flatnonzero(status == UNREACHED)
+    probabilities[distant] += probabilities[distant].mean(axis=1, keepdims=True) * (1 / DISTANT_EVIDENCE - 1)
+    probabilities[unreached] = 1
     codes, confidence = np.empty(len(probabilities), np.int32), np.empty(len(probabilities))
     run_split(_normalise, len(probabilities), probabilities, codes, confidence)
+    codes[unreached], confidence[unreached] = -1, 0
+    confidence[distant] *= DISTANT_IS_KNOWN_CLASS
     return codes, confidence
 
 
@@ -86,7 +88,7 @@ def _below_best(scores: np.ndarray, factor: float, out: np.ndarray) -> None:
         for column in range(scores.shape[1]):
             best = scores[row, column] if scores[row, column] > best else best
         for column in range(scores.shape[1]):
-            out[row, column] = factor * (scores[row, column] - best)
+            out[row, column] = max(factor * (scores[row, column] - best), -600.0)
 
 
 @kernel

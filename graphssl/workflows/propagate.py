@@ -3,23 +3,17 @@
 import warnings
 from typing import Any
 
-import numpy as np
-
 from graphssl.errors import GraphSSLWarning
 from graphssl.graphs import Constructor, Graph
-from graphssl.graphs.connect import distant_rows
-from graphssl.inputs.labels import AUTO
-from graphssl.methods import Method, Problem
+from graphssl.inputs.labels import AUTO, Labels
+from graphssl.methods import Method
 from graphssl.neighbors import Neighbors
 from graphssl.runtime.progress import stage, timed_stages
 from graphssl.runtime.threads import use_threads
-from graphssl.workflows.decide import pick_classes, to_probabilities
-from graphssl.workflows.result import DISTANT, GIVEN, INFERRED, UNREACHED, Result
-from graphssl.workflows.setup import Setup, set_up
-
-# A distant row keeps this share of its evidence, and may well belong to a class that nobody labelled.
-DISTANT_EVIDENCE = 0.1
-DISTANT_IS_KNOWN_CLASS = 0.5
+from graphssl.workflows.classify import classify
+from graphssl.workflows.interpolate import interpolate
+from graphssl.workflows.result import Result
+from graphssl.workflows.setup import set_up
 
 
 def propagate(
@@ -31,6 +25,9 @@ def propagate(
     method: str | Method = AUTO,
     neighbors: Neighbors | None = None,
     unlabeled: Any = AUTO,
+    task: str = AUTO,
+    class_prior: Any = None,
+    label_weights: Any = None,
     connect: bool = True,
     random_state: int = 0,
     n_jobs: int | None = None,
@@ -46,6 +43,11 @@ def propagate(
         method: A name, "module:Class", or a method that holds its own options.
         neighbors: An earlier search of X to reuse.
         unlabeled: The value in y that means "no label", if the rule above does not suit.
+        task: "classification", "multilabel" or "regression". By default a 1-D y holds classes, and a 2-D y
+            soft labels if its rows sum to 1, or else 0/1 tags. A row of NaN is unlabelled.
+        class_prior: The classes' shares of the unlabelled rows, to which the answer is then held: a mapping,
+            a list in sorted order, "uniform", or "labels" for their shares of the given labels.
+        label_weights: A positive weight per row (or per labelled row), for labels of unequal reliability.
         connect: Join components that no label reaches by their shortest edges, so that every row gets one.
         random_state: Seeds everything that draws at random.
         n_jobs: Threads; by default, every core.
@@ -56,36 +58,14 @@ def propagate(
         with stage("prepare"):
             setup = set_up(
                 X, y, features=features, graph=graph, method=method, neighbors=neighbors, unlabeled=unlabeled,
-                connect=connect, random_state=random_state, options=options,
+                task=task, class_prior=class_prior, label_weights=label_weights, connect=connect,
+                random_state=random_state, options=options,
             )  # fmt: skip
         with stage("solve"):
-            result = _label_rows(setup, random_state)
+            result = classify(setup) if isinstance(setup.targets, Labels) else interpolate(setup)
     result.seconds = seconds
     if not result.convergence.converged:
         residual = result.convergence.residual
         message = f"The solver stopped at residual {residual:.0e}; the graph's weights may span too wide a range."
         warnings.warn(message, GraphSSLWarning, stacklevel=2)
     return result
-
-
-def _label_rows(setup: Setup, random_state: int) -> Result:
-    labels, graph, method = setup.labels, setup.graph, setup.method
-    problem = Problem(graph, labels.rows, labels.one_hot(), random_state)
-    solution = method.solve(problem)
-    status = np.where(problem.is_reached, np.uint8(INFERRED), np.uint8(UNREACHED))
-    if setup.points is not None and graph.lengths is not None:
-        status[distant_rows(graph, setup.points, problem.rows) & problem.is_reached] = DISTANT
-    status[problem.rows] = GIVEN
-
-    probabilities = to_probabilities(solution, problem, method.is_signed)
-    distant, unreached = np.flatnonzero(status == DISTANT), np.flatnonzero(status == UNREACHED)
-    probabilities[distant] += probabilities[distant].mean(axis=1, keepdims=True) * (1 / DISTANT_EVIDENCE - 1)
-    probabilities[unreached], probabilities[problem.rows] = 1, problem.targets
-    codes, confidence = pick_classes(probabilities)
-    codes[unreached], confidence[unreached] = -1, 0
-    confidence[distant] *= DISTANT_IS_KNOWN_CLASS
-
-    return Result(
-        labels.decode(codes), labels.classes, probabilities, confidence, solution.scores, solution.variance,
-        graph, solution.convergence, codes, status, setup.choices | {"method": method.describe()}, list(graph.remarks),
-    )  # fmt: skip

@@ -35,10 +35,8 @@ class CellIndex(NamedTuple):
 
 
 def search_cells(space: Space, k: int, goal: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    cells = partition(space.rows, max(CELL_SIZE, 2 * k), rng)
-    index = CellIndex(space.rows, cells, pack(space.rows, cells.members, cells.starts, cells.centres.rows.copy()))
-    sample = RecallSample(space, k, goal, rng, partial(_search_everywhere, index))
-    effort, nearby = _tune(index, k, sample)
+    index, sample = _build(space, k, goal, rng)
+    cells, (effort, nearby) = index.cells, _tune(index, k, sample)
     lists = empty_shortlists(len(space), k)
 
     def search_batch(batch: np.ndarray) -> None:
@@ -53,6 +51,30 @@ def search_cells(space: Space, k: int, goal: float, rng: np.random.Generator) ->
     return sample.report(lists)
 
 
+def prepare_queries(space: Space, k: int, goal: float, rng: np.random.Generator) -> tuple[CellIndex, Effort]:
+    """An index for outside rows, with the effort that reaches the goal for the space's own."""
+    index, sample = _build(space, k, goal, rng)
+    return index, _tune(index, k, sample)[0]
+
+
+def query_cells(index: CellIndex, effort: Effort, rows: np.ndarray, k: int) -> np.ndarray:
+    centres, everywhere = index.cells.centres, np.arange(len(index.cells.centres), dtype=np.int32)
+
+    def search_batch(batch: slice) -> np.ndarray:
+        queries = np.arange(batch.start, batch.stop, dtype=np.int32)
+        probes = nearest_centres(rows, queries, centres, everywhere, effort.probes)
+        estimates = _estimate(index, rows, queries, np.split(probes, [2], axis=1), effort.keep)
+        return rerank(index.rows, queries, indices_of(estimates, effort.keep), k, rows)
+
+    return np.concatenate(run_tasks(search_batch, spans(len(rows), min(BATCH_ROWS, len(rows) // thread_count() + 1))))
+
+
+def _build(space: Space, k: int, goal: float, rng: np.random.Generator) -> tuple[CellIndex, RecallSample]:
+    cells = partition(space.rows, max(CELL_SIZE, 2 * k), rng)
+    index = CellIndex(space.rows, cells, pack(space.rows, cells.members, cells.starts, cells.centres.rows.copy()))
+    return index, RecallSample(space, k, goal, rng, partial(_search_everywhere, index))
+
+
 def _probes(index: CellIndex, groups: list[tuple[np.ndarray, np.ndarray]], effort: Effort) -> np.ndarray:
     """The cells to scan, for groups of (rows, the cells near theirs)."""
     centres = index.cells.centres
@@ -65,7 +87,7 @@ def _search_everywhere(index: CellIndex, space: Space, k: int, rows: np.ndarray)
 
     def search_block(block: slice) -> np.ndarray:
         queries = rows[block]
-        estimates = _estimate(index, queries, [np.tile(everywhere, (len(queries), 1))], keep)
+        estimates = _estimate(index, index.rows, queries, [np.tile(everywhere, (len(queries), 1))], keep)
         lists = rerank(index.rows, queries, indices_of(estimates, keep), keep)
         exact, rough = distances_of(lists, keep - 1), distances_of(estimates, keep)[:, 1:]
         # Where rounding is not small beside the lead of the k-th over the last kept, search exactly.
@@ -81,25 +103,18 @@ def _search_everywhere(index: CellIndex, space: Space, k: int, rows: np.ndarray)
 
 def _search(index: CellIndex, queries: np.ndarray, probes: np.ndarray, keep: int, k: int) -> np.ndarray:
     # The nearest cells go first: they set limits that spare most insertions from the rest.
-    estimates = _estimate(index, queries, np.split(probes, [2], axis=1), keep)
+    estimates = _estimate(index, index.rows, queries, np.split(probes, [2], axis=1), keep)
     return rerank(index.rows, queries, indices_of(estimates, keep), k)
 
 
-def _estimate(index: CellIndex, queries: np.ndarray, rounds: list[np.ndarray], keep: int) -> np.ndarray:
+def _estimate(
+    index: CellIndex, rows: np.ndarray, queries: np.ndarray, rounds: list[np.ndarray], keep: int
+) -> np.ndarray:
     estimates = empty_shortlists(len(queries), keep)
     for probes in rounds:
         visitors, starts = _visitors(np.ascontiguousarray(probes), len(index.cells.centres))
         visited = np.flatnonzero(np.diff(starts))
-        scan(
-            index.rows,
-            queries,
-            visitors,
-            np.append(starts[visited], probes.size),
-            visited,
-            *index.panel,
-            keep,
-            estimates,
-        )
+        scan(rows, queries, visitors, np.append(starts[visited], probes.size), visited, *index.panel, keep, estimates)
     return estimates
 
 

@@ -23,12 +23,16 @@ def check_output(path: Path, inputs: Sequence[Path] = ()) -> None:
     """Fail now, before the work, if `path` cannot or must not be written."""
     if path == STANDARD_OUTPUT or _is_stream(path):
         return
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise InputError(f"{path} is an input, and will not be overwritten. Choose another name.")
+    if any(_is_same_file(path, other) for other in inputs):
+        raise InputError(f"{path} is an input or another output, and will not be overwritten. Choose another name.")
     folder = path.resolve().parent
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
         cause = "it is a folder" if path.is_dir() else f"{folder} is not a writable folder"
         raise InputError(f"Cannot write {path}: {cause}.")
+
+
+def _is_same_file(path: Path, other: Path) -> bool:
+    return path.samefile(other) if path.exists() and other.exists() else path.resolve() == other.resolve()
 
 
 def _is_stream(path: Path) -> bool:
@@ -74,6 +78,7 @@ def _csv_bytes(rows: Any) -> bytes:
 
 
 def _cells(column: np.ndarray) -> list[Any]:
+    column = np.asarray(column)
     values = column.tolist()
     if column.dtype.kind in "biu" or (column.dtype.kind == "f" and not np.isnan(column).any()):
         return values

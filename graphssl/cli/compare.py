@@ -1,0 +1,77 @@
+"""`graphssl compare`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from graphssl.cli.options import add_command, add_search_options, library_options, read_input
+from graphssl.errors import check_choice, import_extra
+from graphssl.storage.output import STANDARD_OUTPUT, check_output, write_csv, write_whole
+
+DESCRIPTION = """Score graphs and methods against known classes, on the same splits.
+
+Lists are separated by spaces. With -o, finished runs go to OUTPUT.runs, and the same command resumes from it."""
+LISTS = (
+    "graphs",
+    "methods",
+    "labels_per_class",
+    "noise",
+    "repeats",
+    "noise_kind",
+    "match_edges",
+    "features",
+    "connect",
+)
+
+
+def register(commands: Any) -> None:
+    example = "data.npz --graphs knn b-matching --methods poisson -k 5 10 -o table.md"
+    parser = add_command(commands, "compare", DESCRIPTION, example)
+    add = parser.add_argument
+    add("-o", "--output", type=Path, metavar="FILE", help=".csv, .md or .tex (default: Markdown on standard output)")
+    add("--plot", type=Path, metavar="FILE", help="a figure: .png, .pdf or .svg")
+    add("--truth-key", metavar="KEY", help="the true classes (default: y_true if the file has it, else the labels)")
+    add = parser.add_argument_group("grid").add_argument
+    add("--graphs", nargs="+", metavar="NAME", help="the first is the reference (default: knn mutual-knn)")
+    add("--methods", nargs="+", metavar="NAME", help="default: poisson spreading")
+    add("-k", nargs="+", type=int, help="default: each graph's own")
+    add("--weights", nargs="+", metavar="NAME", help="default: local-gaussian")
+    add("--labels-per-class", nargs="+", type=int, metavar="N", help="default: 1 5")
+    add("--repeats", type=int, metavar="N", help="splits per budget (default: 10)")
+    add("--splits", nargs="+", metavar="KEY", help="arrays in the file whose lines list labelled rows, to use instead")
+    add("--noise", nargs="+", type=float, metavar="SHARE", help="shares of wrong labels (default: 0)")
+    add("--noise-kind", choices=("uniform", "pair"), help="wrong labels go to any class, or to the next")
+    add("--match-edges", action="store_true", help="resize the other graphs to the first one's edge count")
+    add("--features", choices=("raw", "auto"), help="default: raw")
+    add("--connect", action="store_true", help="join stranded components")
+    add_search_options(parser)
+    parser.set_defaults(run=run, settings=[])
+
+
+def run(args: argparse.Namespace) -> str:
+    from graphssl.workflows.comparison import compare
+
+    output = args.output or STANDARD_OUTPUT
+    form = ".md" if output == STANDARD_OUTPUT else output.suffix.lower()
+    check_choice("table format", form, (".csv", ".md", ".tex"))
+    check_output(output, [args.input])
+    if args.plot:
+        check_choice("figure format", args.plot.suffix.lower(), (".png", ".pdf", ".svg"))
+        check_output(args.plot, [args.input])
+        import_extra("matplotlib", "plot")
+    data = read_input(args, needs_labels=False)
+    key = args.truth_key or ("y_true" if "y_true" in data.names else args.y_key)
+    options = library_options(args, **{name: value for name in LISTS if (value := getattr(args, name)) is not None})
+    if args.splits:
+        options["splits"] = [rows for name in args.splits for rows in data.column(name, "--splits")]
+    checkpoint = None if output == STANDARD_OUTPUT else output.with_name(f"{output.name}.runs")
+    table = compare(data.X, data.column(key, "--truth-key"), checkpoint=checkpoint, **options)
+    if form == ".csv":
+        write_csv(output, {name: column.to_numpy() for name, column in table.items()})
+    else:
+        with write_whole(output) as stream:
+            stream.write(f"{table.to_markdown() if form == '.md' else table.to_latex()}\n".encode())
+    if args.plot:
+        with write_whole(args.plot) as stream:
+            table.plot().savefig(stream, format=args.plot.suffix[1:].lower(), dpi=150)
+    return f"{len(table.runs):,} runs" + (f"; wrote {output}" if checkpoint else "")

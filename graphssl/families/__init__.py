@@ -1,0 +1,32 @@
+"""Semi-supervised methods that use no graph, and supervised baselines, as scikit-learn estimators."""
+
+from collections.abc import Callable
+
+from graphssl.families.base import Family
+from graphssl.families.baselines import Logistic, NearestLabel
+from graphssl.families.generative import ClusterThenLabel, GaussianMixture
+from graphssl.families.semiboost import SemiBoost
+from graphssl.families.svm import LinearS3VM
+from graphssl.families.teaching import CoTraining, SelfTraining, TriTraining
+from graphssl.neighbors import Search
+
+Factory = Callable[[Search], Family]
+
+BASELINES: dict[str, Factory] = {
+    "logistic": lambda search: Logistic(),
+    "nearest-label": lambda search: NearestLabel(search.metric),
+}
+FAMILIES: dict[str, Factory] = BASELINES | {
+    "self-training": lambda search: SelfTraining(),
+    "co-training": lambda search: CoTraining(random_state=search.random_state),
+    "tri-training": lambda search: TriTraining(random_state=search.random_state),
+    "semiboost": lambda search: SemiBoost(random_state=search.random_state),
+    "cluster-then-label": lambda search: ClusterThenLabel(random_state=search.random_state),
+    "gaussian-mixture": lambda search: GaussianMixture(),
+    "s3vm": lambda search: LinearS3VM(),
+}
+
+__all__ = [
+    "BASELINES", "FAMILIES", "ClusterThenLabel", "CoTraining", "Family", "GaussianMixture", "LinearS3VM", "Logistic",
+    "NearestLabel", "SelfTraining", "SemiBoost", "TriTraining",
+]  # fmt: skip

@@ -1,0 +1,51 @@
+"""Supervised baselines, which ignore the unlabelled rows."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from graphssl.families.base import Family, PartlyLabelledClassifier, learner
+from graphssl.inputs.features import Matrix, check_features
+from graphssl.neighbors import Search
+from graphssl.neighbors.index import Index
+from graphssl.neighbors.space import Space, make_space
+from graphssl.runtime.threads import use_threads
+
+
+class Logistic(Family):
+    """Logistic regression on the labelled rows. Dense columns are standardised over all rows."""
+
+    def _fit(self, X: Matrix, codes: np.ndarray) -> None:
+        is_dense = isinstance(X, np.ndarray)
+        scaler = StandardScaler(with_mean=is_dense, with_std=is_dense).fit(X)
+        self.model_ = make_pipeline(scaler, learner(None).fit(scaler.transform(X[codes >= 0]), codes[codes >= 0]))
+
+    def _probabilities(self, X: Matrix) -> np.ndarray:
+        return np.asarray(self.model_.predict_proba(X))
+
+
+class NearestLabel(PartlyLabelledClassifier):
+    """The class of the nearest labelled row."""
+
+    def __init__(self, metric: str = "euclidean") -> None:
+        self.metric = metric
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, labels = self._check_fit(X, y)
+        self._rows, self._codes = labels.rows, labels.codes[labels.rows]
+        self._space = make_space(check_features(X), self.metric).subset(labels.rows)
+        self.transduction_ = self.classes_[np.where(labels.codes >= 0, labels.codes, self._nearest(X))]
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        codes = self._nearest(self._check_new(X))
+        return np.eye(len(self.classes_))[codes]
+
+    def _nearest(self, X: Matrix) -> np.ndarray:
+        X = check_features(X, min_rows=1)
+        with use_threads(None):
+            queries = Space(X[:, self._rows], self.metric) if self.metric == "precomputed" else self._space.embed(X)
+            indices, _ = Index(self._space, 1, Search(self.metric, "exact")).query(queries)
+        return np.asarray(self._codes[np.maximum(indices[:, 0], 0)])

@@ -1,0 +1,144 @@
+"""Manifold regularisation: kernel machines that are also smooth along the graph."""
+
+from typing import ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import solve
+
+from graphssl.errors import check_choice, check_count, check_number
+from graphssl.inputs.features import sample_rows
+from graphssl.inputs.targets import CLASSES, MULTILABEL
+from graphssl.linalg import Convergence
+from graphssl.methods.kernels import BLOCK_ROWS, KernelExpansion, centre_and_spread
+from graphssl.methods.method import EVERYTHING, LABEL_WEIGHTS, Method, Problem, Solution
+from graphssl.neighbors import find_neighbors
+from graphssl.runtime.memory import require_memory
+from graphssl.runtime.threads import run_tasks, spans
+
+EXACT_ROWS = 2000
+LANDMARKS = 1024
+NEWTON_STEPS = 100
+
+
+class LapRLS(Method, name="laprls"):
+    """Minimises Σ_labelled ‖f(x_i) - Y_i‖² + γ_A‖f‖²_K + γ_I·tr(FᵀLF). With γ_I = 0 it is kernel ridge regression.
+
+    Belkin, Niyogi and Sindhwani (2006), "Manifold regularization". Exact up to 2,000 rows; beyond that, f is
+    a sum over landmarks (Nyström's method): the labelled rows, up to half of them, and a random rest.
+
+    Options:
+        kernel: "rbf" or "linear"; see `KernelExpansion`.
+        gamma: The kernel's scale. By default 1/s², where s² is the rows' mean squared distance from their mean;
+            for "rbf", 1/(s·r), where r is the landmarks' typical distance to their tenth neighbour.
+        ambient: γ_A.
+        intrinsic: γ_I. By default 100 over the sum of the degrees, and at most 0.1 over their mean.
+        landmarks: How many; by default all rows up to 2,000, else 1,024.
+    """
+
+    supports: ClassVar[frozenset[str]] = EVERYTHING
+
+    kernel: str = "rbf"
+    gamma: float | None = None
+    ambient: float = 3e-3
+    intrinsic: float | None = None
+    landmarks: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("kernel", self.kernel, ("rbf", "linear"))
+        check_number("ambient", self.ambient)
+        if self.gamma is not None:
+            check_number("gamma", self.gamma)
+        if self.intrinsic is not None:
+            check_number("intrinsic", self.intrinsic, ends="[)")
+        if self.landmarks is not None:
+            check_count("landmarks", self.landmarks)
+
+    def solve(self, problem: Problem) -> Solution:
+        features, expansion = problem.features, self._basis(problem)
+        count, dtype = len(problem.graph), float if len(problem.graph) <= EXACT_ROWS else np.float32
+        size = expansion.landmarks.shape[0]
+        require_memory(
+            8 * size * (count / 2 + 5 * size), f"{self.name} with {size:,} landmarks", "Use fewer landmarks."
+        )
+        # In these coordinates the kernel norm is the Euclidean one.
+        spectrum, axes = np.linalg.eigh(expansion.matrix(expansion.landmarks))
+        kept = spectrum > spectrum[-1] * (1e-13 if dtype is float else 1e-9)
+        whitening = axes[:, kept] / np.sqrt(spectrum[kept])
+        mapped, blocks = np.empty((count, kept.sum()), dtype), spans(count, BLOCK_ROWS)
+        narrow = whitening.astype(dtype)
+        run_tasks(
+            lambda rows: np.matmul(expansion.matrix(features[rows], dtype), narrow, out=mapped[rows]),
+            blocks,
+            report=True,
+        )
+
+        intrinsic = self.intrinsic
+        if intrinsic is None:
+            intrinsic = min(0.1, 100 / count) / problem.mean_degree
+        laplacian = (intrinsic * (sp.diags(problem.graph.degrees) - problem.graph.weights)).astype(dtype).tocsr()
+
+        def roughness(part: list[slice]) -> np.ndarray:
+            return sum((mapped[rows].T @ (laplacian[rows] @ mapped)).astype(float) for rows in part)  # type: ignore[return-value]
+
+        spectrum, axes = np.linalg.eigh(sum(run_tasks(roughness, [blocks[first::16] for first in range(16)])))
+        # And in these, both penalties together are.
+        change = axes / np.sqrt(self.ambient + np.maximum(spectrum, 0))
+        weights, convergence = self._fit(mapped[problem.rows] @ change, problem)
+        expansion.coefficients = whitening @ (change @ weights)
+        scores = (mapped @ (change @ weights).astype(dtype)).astype(float)
+        return Solution(scores, convergence, is_signed=True, expansion=expansion)
+
+    def _basis(self, problem: Problem) -> KernelExpansion:
+        features, count = problem.features, len(problem.graph)
+        size = min(count, self.landmarks or (count if count <= EXACT_ROWS else LANDMARKS))
+        labelled = sample_rows(problem.rows, size // 2)
+        others = np.random.default_rng(problem.random_state).permutation(np.setdiff1d(np.arange(count), labelled))
+        origin, spread = centre_and_spread(features)
+        landmarks = features[np.union1d(labelled, others[: size - len(labelled)])]
+        if self.kernel == "rbf" and self.gamma is None and size > 1:
+            spread = np.sqrt(spread * np.mean(find_neighbors(landmarks, 10).radii().astype(float) ** 2)) or spread
+        return KernelExpansion(self.kernel, self.gamma or 1 / spread, origin, landmarks, np.empty(0))
+
+    def _fit(self, design: np.ndarray, problem: Problem) -> tuple[np.ndarray, Convergence]:
+        return _ridge(design, problem.targets, problem.trust), Convergence()
+
+
+class LapSVM(LapRLS, name="lapsvm"):
+    """`laprls` with the squared hinge loss Σ max(0, 1 - y_i f(x_i))², one class against the rest.
+
+    Solved by Newton's method in the primal: Melacci and Belkin (2011), "Laplacian support vector machines
+    trained in the primal".
+    """
+
+    supports: ClassVar[frozenset[str]] = frozenset({CLASSES, MULTILABEL, LABEL_WEIGHTS})
+
+    def _fit(self, design: np.ndarray, problem: Problem) -> tuple[np.ndarray, Convergence]:
+        fits = run_tasks(lambda signs: _newton(design, signs, problem.trust), list(2 * problem.targets.T - 1))
+        steps = max(steps for _, steps in fits)
+        return np.stack([weights for weights, _ in fits], axis=1), Convergence(steps, 0, steps < NEWTON_STEPS)
+
+
+def _ridge(design: np.ndarray, targets: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    """Minimise Σ trust·‖design·w - targets‖² + ‖w‖², in whichever of the two forms is smaller."""
+    if len(design) < design.shape[1]:
+        return np.asarray(design.T @ solve(design @ design.T + np.diag(1 / trust), targets, assume_a="pos"))
+    weighted = design.T * trust
+    return np.asarray(solve(weighted @ design + np.eye(len(weighted)), weighted @ targets, assume_a="pos"))
+
+
+def _newton(design: np.ndarray, signs: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, int]:
+    def objective(weights: np.ndarray) -> float:
+        return float(trust @ np.maximum(0, 1 - signs * (design @ weights)) ** 2 + weights @ weights)
+
+    weights = np.zeros(design.shape[1])
+    for step in range(1, NEWTON_STEPS):
+        active = signs * (design @ weights) < 1
+        goal = _ridge(design[active], signs[active], trust[active])
+        if np.array_equal(signs * (design @ goal) < 1, active):
+            return goal, step
+        moved = min((weights + share * (goal - weights) for share in 0.7 ** np.arange(24)), key=objective)
+        if objective(moved) >= objective(weights) * (1 - 1e-12):
+            return weights, step
+        weights = moved
+    return weights, NEWTON_STEPS

@@ -1,0 +1,1 @@
+"""Files: read without unpickling, written whole or not at all."""

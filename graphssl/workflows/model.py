@@ -1,0 +1,133 @@
+"""Labels new rows from a finished propagation, without a refit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.errors import InputError
+from graphssl.graphs.connect import FAR_FOR_ONE
+from graphssl.graphs.points import SCALE_NEIGHBORS, spatial
+from graphssl.graphs.weights import local_kernel
+from graphssl.inputs.features import Matrix, check_features
+from graphssl.inputs.labels import Labels
+from graphssl.inputs.prepare import Preparation
+from graphssl.inputs.targets import CLASSES, REGRESSION
+from graphssl.methods.kernels import KernelExpansion
+from graphssl.neighbors import Search
+from graphssl.neighbors.index import Index
+from graphssl.neighbors.space import Space, make_space
+from graphssl.runtime.threads import use_threads
+from graphssl.storage.archive import open_archive, save_archive
+from graphssl.storage.records import flatten, rebuild
+from graphssl.workflows.decide import decide, exponentiate
+from graphssl.workflows.prediction import Prediction
+from graphssl.workflows.setup import Setup
+from graphssl.workflows.status import DISTANT, INFERRED, UNREACHED
+
+SAME_ROW = 1e-4  # of the neighbourhood's radius
+
+
+@dataclass(eq=False, repr=False)
+class Model:
+    """Get one from `Result.to_model` or `Model.load`. It holds the fitted rows, so treat it as you do the data.
+
+    A new row takes the weighted mean of its ten nearest fitted rows, or the values of one that it equals.
+    After `laprls` and `lapsvm` it takes their kernel function's value instead.
+    """
+
+    task: str
+    columns: int
+    preparation: Preparation
+    search: Search
+    rows: Matrix
+    radii: np.ndarray
+    values: np.ndarray
+    status_codes: np.ndarray
+    classes: np.ndarray
+    marker: Any
+    expansion: KernelExpansion | None
+    factor: float  # the expansion's scores become factor × score + offset
+    offset: np.ndarray | None
+
+    @classmethod
+    def fit(cls, setup: Setup, task: str, values: np.ndarray, status: np.ndarray, native: tuple | None) -> "Model":
+        points, preparation, targets = setup.points, setup.preparation, setup.targets
+        if points is None or points.features is None or preparation is None:
+            raise InputError("Labelling new rows needs the features: pass X to propagate, and the graph as graph=.")
+        is_precomputed = points.search.metric == "precomputed"
+        rows = sp.csr_matrix(points.features.shape) if is_precomputed else points.features.copy()
+        classes, marker = (targets.classes, targets.marker) if isinstance(targets, Labels) else (np.empty(0), None)
+        is_na = type(marker).__name__ == "NAType"
+        with use_threads(None):
+            radii = points.radii
+        return cls(
+            task, setup.columns, preparation, points.search, rows, radii, values.copy(), status, classes,
+            None if is_na else marker, *(native or (None, 1.0, None)),
+        )  # fmt: skip
+
+    @cached_property
+    def _index(self) -> Index:
+        metric = self.search.metric
+        space = Space(self.rows, metric) if metric == "precomputed" else make_space(self.rows, metric)
+        return Index(space, SCALE_NEIGHBORS, self.search)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_index"}
+
+    def predict(self, X: Any, n_jobs: int | None = None) -> Prediction:
+        """Label new rows; under `metric="precomputed"`, X holds their distances to the fitted rows."""
+        with use_threads(n_jobs):
+            features = check_features(X, min_rows=1)
+            if features.shape[1] != self.columns:
+                raise InputError(f"X has {features.shape[1]:,} columns, but the model was fitted to {self.columns:,}.")
+            features = self.preparation.apply(features)
+            values, status = self._from_neighbors(features)
+            if self.expansion:
+                scores = self.factor * self.expansion.evaluate(features) + self.offset
+                values = exponentiate(scores, 1.0) if self.task == CLASSES else scores
+                status[status == UNREACHED] = DISTANT
+            if self.task != CLASSES:
+                values[status == UNREACHED] = np.nan if self.task == REGRESSION else 0.5
+                return Prediction.of_values(self.task, values.reshape(-1, *self.values.shape[1:]), status)
+            codes, confidence = decide(values, status)
+        labels = Labels(self.classes, codes, self.marker).decode(codes)
+        return Prediction(
+            labels=labels,
+            classes=self.classes,
+            probabilities=values,
+            confidence=confidence,
+            codes=codes,
+            status_codes=status,
+        )
+
+    def _from_neighbors(self, features: Matrix) -> tuple[np.ndarray, np.ndarray]:
+        indices, distances = self._index.query(self._index.space.embed(features))
+        is_listed = indices >= 0
+        distances = spatial(np.where(is_listed, distances, 0), self.search.metric)
+        radii = distances.max(axis=1, keepdims=True)
+        is_same = is_listed & (distances <= SAME_ROW * radii)
+        weights = np.where(is_same[:, :1], is_same, local_kernel(distances, radii) * is_listed)
+        weights = weights * (self.status_codes[indices] != UNREACHED).astype(float)
+        totals = weights.sum(axis=1, keepdims=True)
+        starts = np.arange(len(indices) + 1) * indices.shape[1]
+        entries = (weights / np.where(totals > 0, totals, 1)).ravel(), np.maximum(indices, 0).ravel(), starts
+        values = sp.csr_matrix(entries, shape=(len(indices), len(self.values))) @ np.nan_to_num(self.values)
+        nearest = indices[:, 0]
+        is_far = (distances[:, 0] > FAR_FOR_ONE * self.radii[nearest]) | (self.status_codes[nearest] == DISTANT)
+        status = np.where(totals[:, 0] > 0, np.where(is_far, DISTANT, INFERRED), UNREACHED).astype(np.uint8)
+        return values.reshape(len(values), -1), status
+
+    def save(self, path: str | PathLike) -> None:
+        """Write an .npz of plain arrays; nothing in it is pickled."""
+        arrays: dict[str, np.ndarray] = {}
+        save_archive(path, "model", {"model": flatten(self, "model", arrays)}, arrays)
+
+    @classmethod
+    def load(cls, path: str | PathLike) -> "Model":
+        with open_archive(path, "model") as (header, arrays):
+            model: Model = rebuild(header["model"], arrays, (cls, Preparation, Search, KernelExpansion))
+            return model

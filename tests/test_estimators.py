@@ -1,0 +1,123 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn.semi_supervised
+from helpers import all_distances, blobs, manifold, reveal
+from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import laplacian_kernel
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import graphssl
+from graphssl import GraphClassifier, GraphRegressor, HideLabels, InputError, LabelPropagation, LabelSpreading
+from graphssl.families import FAMILIES
+from graphssl.graphs import MutualKNN
+from graphssl.methods import Spreading
+from graphssl.neighbors import Search
+
+ESTIMATORS = [GraphClassifier(), GraphRegressor(), LabelPropagation(), LabelSpreading(), LabelSpreading("knn")]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("estimator", ESTIMATORS + [make(Search()) for make in FAMILIES.values()], ids=repr)
+def test_scikit_learns_checks(estimator):
+    check_estimator(estimator, expected_failed_checks={"check_classifiers_classes": "-1 means unlabelled"})
+
+
+def test_new_rows_are_labelled_as_well_as_fitted_ones():
+    X = manifold(14000)
+    truth = (X[:, 0] > 0) + 2 * (X[:, 1] > 0)
+    y = np.r_[reveal(truth[:12000], 50), np.full(2000, -1)]
+    model = GraphClassifier().fit(X[:12000], y[:12000])
+    transductive = (GraphClassifier().fit(X, y).transduction_ == truth)[12000:].mean()
+    assert model.score(X[12000:], truth[12000:]) > transductive - 0.015
+    assert (model.predict(X[:12000]) == model.transduction_).mean() > 0.999
+
+
+@pytest.mark.parametrize("method", ["auto", "harmonic", "laprls"])
+@pytest.mark.parametrize("far", [1e3, 1e25])
+def test_a_far_new_row_has_finite_low_confidence(method, far):
+    X, truth = blobs([50, 50], gap=8)
+    model = GraphClassifier(method=method).fit(X, reveal(truth, 3))
+    assert 0.5 <= model.predict_proba([[far, far]]).max() < 0.6
+    assert model.model_.predict([[far, far]]).status == ["distant"]
+
+
+def test_score_counts_labelled_rows_only(digits):
+    X, y, _ = digits
+    assert GraphClassifier().fit(X, y).score(X, y) == 1
+    numbers = np.where(y >= 0, y, np.nan)
+    assert GraphRegressor().fit(X, numbers).score(X, numbers) == pytest.approx(1)
+
+
+def test_frames_text_labels_pickles_and_a_changed_source():
+    X, truth = blobs([40, 40], gap=8)
+    frame, names = pd.DataFrame(X, columns=["a", "b"]), np.array(["x", "y", None])
+    model = GraphClassifier().fit(frame, pd.Series(names[reveal(truth, 2)]))
+    new = frame + 0.01
+    frame.iloc[:] = 0
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(new), names[truth])
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(new[["b", "a"]])
+
+
+def test_precomputed_distances_label_new_rows():
+    X, truth = blobs([40, 40], gap=8)
+    model = GraphClassifier(metric="precomputed").fit(np.nan_to_num(all_distances(X), posinf=0), reveal(truth, 2))
+    np.testing.assert_array_equal(model.predict(cdist(X[::7] + 0.1, X)), truth[::7])
+
+
+def test_grid_search_over_nested_options(digits):
+    X, y, _ = digits
+    pipeline = make_pipeline(StandardScaler(), GraphClassifier(MutualKNN(), Spreading()))
+    grid = {"graphclassifier__graph__k": [1, 15], "graphclassifier__method__alpha": [0.9]}
+    search = GridSearchCV(pipeline, grid, cv=HideLabels(3)).fit(X, y)
+    assert search.best_estimator_[-1].graph == MutualKNN(k=15)
+    assert search.best_score_ > 0.8
+    with pytest.raises(InputError, match="alpha"):
+        pipeline.set_params(graphclassifier__method__alpha=2)
+
+
+def test_the_splitter_hides_labels_and_keeps_rows(digits):
+    X, y, _ = digits
+    folds = list(HideLabels().split(X, y))
+    assert sorted(np.concatenate([test for _, test in folds])) == np.flatnonzero(y >= 0).tolist()
+    for (train, test), (hidden, rows) in zip(folds, HideLabels().hide(y), strict=True):
+        assert np.isin(np.flatnonzero(y < 0), train).all()
+        assert np.flatnonzero(hidden != y).tolist() == sorted(rows) == sorted(test)
+    numbers = np.where(np.arange(len(X)) % 5, np.nan, X[:, 20])
+    assert cross_val_score(GraphRegressor(), X, numbers, cv=HideLabels(3, regression=True)).mean() > 0.4
+
+
+@pytest.mark.parametrize("name", ["LabelPropagation", "LabelSpreading"])
+@pytest.mark.parametrize("options", [{"kernel": "knn"}, {"gamma": 1.0}, {"kernel": laplacian_kernel}])
+@pytest.mark.parametrize("n", [150, 1700])
+def test_an_explicit_kernel_gives_scikit_learns_converged_answer(name, options, n):
+    X, truth = blobs([n if "knn" in options.values() else 100] * 2, gap=2.5, columns=3)
+    y = reveal(truth, n // 15 if n < 1000 or "knn" in options.values() else 30)
+    ours = getattr(graphssl, name)(**options).fit(X, y)
+    peer = getattr(sklearn.semi_supervised, name)(**options, tol=1e-11, max_iter=10**5).fit(X, y)
+    reached = peer.label_distributions_.any(axis=1)
+    np.testing.assert_allclose(ours.label_distributions_[reached], peer.label_distributions_[reached], atol=1e-3)
+    np.testing.assert_allclose(ours.predict_proba(X[:50] + 0.1), peer.predict_proba(X[:50] + 0.1), atol=1e-3)
+
+
+def test_drop_ins_use_a_sparse_graph_and_spreading_may_overrule(digits):
+    X, y, truth = digits
+    assert (LabelPropagation().fit(X, y).transduction_ == truth).mean() > 0.9
+    noisy = np.r_[9, truth[1:]]
+    assert LabelSpreading(alpha=0.9).fit(X, noisy).transduction_[0] == truth[0]
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_families_learn_gaussian_classes(name):
+    X, truth = blobs([200, 200, 200], gap=0, columns=30)
+    X += 1.2 * np.random.default_rng(1).normal(size=(3, 30))[truth] / 2
+    y = reveal(truth, 3)
+    accuracy, supervised = ((FAMILIES[n](Search()).fit(X, y).transduction_ == truth).mean() for n in (name, "logistic"))
+    helped = name in ("self-training", "co-training", "cluster-then-label", "gaussian-mixture", "s3vm", "semiboost")
+    assert accuracy > supervised + (0.02 if helped else -0.15)
