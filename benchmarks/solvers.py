@@ -3,12 +3,16 @@
 graphssl's time is the whole of `propagate` on a fresh Graph: components, multigrid set-up, solve and decision.
 """
 
+from functools import partial
+
 import datasets
 import numpy as np
 from harness import arguments, best_time, header, installed, row
 from sklearn.semi_supervised import LabelSpreading
 
 import graphssl
+from graphssl.linalg.polynomial import LaplacianFilter
+from graphssl.runtime.threads import use_threads
 
 
 def graphlearning(model, **options):
@@ -26,10 +30,48 @@ def scikit_learn_spreading(W, y):
     return model.fit(np.zeros((len(y), 1)), y).transduction_
 
 
+def networkx_method(name):
+    def run(W, y):
+        import networkx
+
+        graph = networkx.from_scipy_sparse_array(W)
+        networkx.set_node_attributes(graph, {row: y[row] for row in np.flatnonzero(y >= 0)}, "label")
+        return lambda: np.array(getattr(networkx.node_classification, name)(graph))
+
+    return "networkx", run
+
+
+def scikit_network(name):
+    def run(W, y):
+        from sknetwork import classification
+
+        return getattr(classification, name)().fit_predict(W, y)
+
+    return "sknetwork", run
+
+
+def fixed_steps(graph, y, steps):
+    """A degree-`steps` polynomial of the Laplacian applied to the labels: the work of a peer's fixed iteration."""
+    with use_threads(None):
+        laplacian = LaplacianFilter(graph.weights, graphssl.Graph(graph.weights).degrees)
+        return laplacian.apply(np.ones(steps + 1), (y[laplacian.order, None] == np.arange(10)).astype(np.float32))
+
+
+UNIFORM = np.full(10, 0.1)
+# A name: the options, the peer's package and runner, and its fixed number of steps if it has one.
 CASES = {
-    "harmonic": ({}, *graphlearning("laplace")),
-    "poisson": ({}, *graphlearning("poisson")),
-    "spreading": ({}, "sklearn", scikit_learn_spreading),
+    "harmonic": ({}, *graphlearning("laplace"), None),
+    "poisson": ({}, *graphlearning("poisson"), None),
+    "spreading": ({}, "sklearn", scikit_learn_spreading, None),
+    "wnll": ({}, *graphlearning("laplace", reweighting="wnll"), None),
+    "p-laplace": ({}, *graphlearning("plaplace"), None),
+    "poisson-mbo": ({"class_prior": UNIFORM}, *graphlearning("poisson_mbo", class_priors=UNIFORM), None),
+    "geodesic": ({}, *graphlearning("graph_nearest_neighbor"), None),
+    "spreading/randomwalk": ({"alpha": 0.95}, *graphlearning("randomwalk"), None),
+    "spreading/pagerank": ({"alpha": 0.85}, *scikit_network("PageRankClassifier"), 10),
+    "harmonic/diffusion": ({}, *scikit_network("DiffusionClassifier"), 10),
+    "harmonic/networkx": ({}, *networkx_method("harmonic_function"), 30),
+    "spreading/networkx": ({}, *networkx_method("local_and_global_consistency"), 30),
 }
 
 
@@ -38,23 +80,28 @@ def main():
     X, truth = datasets.load(args.data, "mnist")
     y = datasets.reveal(truth, datasets.splits(args.data, "mnist", 50)[0])
     graph = graphssl.build_graph(X, "knn")
-    W = graph.weights.astype(float)
     header("Method", "graphssl, s", "Accuracy", "Peer", "Peer, s", "Accuracy", "Equal labels", "Ratio")
     for case in args.cases:
-        options, package, peer = CASES[case]
+        options, package, peer, steps = CASES[case]
         if not installed(package):
             continue
-
-        def run(options={"method": case} | options):
-            return graphssl.propagate(graphssl.Graph(graph.weights, graph.lengths), y, **options).labels
-
-        run()
-        ours, labels = best_time(run)
-        theirs, expected = best_time(lambda peer=peer: peer(W, y), 3)
-        accuracy, peer_accuracy, equal = (
-            f"{same.mean():.2%}" for same in (labels == truth, expected == truth, labels == expected)
+        W, options = (
+            (graph.lengths if case == "geodesic" else graph.weights).astype(float),
+            options | {"method": case.split("/")[0]},
         )
-        row(case, ours, accuracy, package, theirs, peer_accuracy, equal, f"{theirs / ours:.0f}×")
+        run = partial(
+            lambda options: graphssl.propagate(graphssl.Graph(graph.weights, graph.lengths), y, **options), options
+        )
+        run()
+        ours, result = best_time(run)
+        theirs, expected = best_time(peer(W, y) if package == "networkx" else partial(peer, W, y), 3)
+        ratio = f"{theirs / ours:.1f}×"
+        if steps:
+            ratio += f"; {theirs / best_time(partial(fixed_steps, graph, y, steps))[0]:.1f}× for its {steps} steps"
+        shares = [
+            f"{same.mean():.2%}" for same in (result.labels == truth, expected == truth, result.labels == expected)
+        ]
+        row(case, ours, shares[0], package, theirs, *shares[1:], ratio)
 
 
 if __name__ == "__main__":

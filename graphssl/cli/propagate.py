@@ -32,7 +32,7 @@ def register(commands: Any) -> None:
         "--method",
         default="auto",
         metavar="NAME",
-        help=f"auto (default), {', '.join(Method.registry)}, or module:Class",
+        help=f"{', '.join(Method.registry)}, or module:Class (default: auto)",
     )
     add("--features", default="auto", choices=("auto", "raw"), help="raw uses them as they are (default: auto)")
     add(

@@ -46,9 +46,12 @@ class LabelPropagation(PartlyLabelledClassifier):
                 k=self.n_neighbors,
                 n_jobs=self.n_jobs,
             )
-            self._model, self.n_iter_ = result.to_model(), max(1, result.convergence.iterations)
+            self._model, self.n_iter_ = (
+                result.make_model(result.rough.probabilities),
+                max(1, result.convergence.iterations),
+            )
             # Unlike `propagate`, scikit-learn's spreading may overrule a given label.
-            scores = result.probabilities
+            scores = result.rough.probabilities
             scores[labels.rows] = np.maximum(result.scores[labels.rows], 0)
         else:
             with use_threads(self.n_jobs):

@@ -16,7 +16,7 @@ class Constructor(Component):
 
     Options:
         k: Neighbours per row.
-        weights: "local-gaussian", "gaussian", "binary", "cosine", "inverse-distance" or "reconstruction".
+        weights: A name in `graphssl.graphs.weights.WEIGHTINGS`.
     """
 
     kind: ClassVar[str] = "graph"

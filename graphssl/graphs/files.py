@@ -14,6 +14,7 @@ from graphssl.graphs.graph import Graph
 from graphssl.storage.archive import open_archive, save_archive
 from graphssl.storage.output import check_output, write_csv, write_whole
 
+FACTS = ("description", "remarks", "fingerprint", "metric")
 EXPORTS = (".csv", ".graphml")
 
 
@@ -33,7 +34,7 @@ def save_graph(graph: Graph, path: str | PathLike) -> None:
             path, columns | ({} if graph.lengths is None else {"length": Edges.from_matrix(graph.lengths).lengths})
         )
     else:
-        header = {name: getattr(graph, name) for name in ("nodes", "description", "remarks", "fingerprint", "metric")}
+        header = {name: getattr(graph, name) for name in ("nodes", *FACTS)}
         # Under SciPy's names, so that scipy.sparse.load_npz opens the file too.
         arrays = {"format": b"csr", "shape": weights.shape, "data": weights.data, "indices": weights.indices}
         lengths = None if graph.lengths is None else graph.lengths.data
@@ -52,13 +53,8 @@ def load_graph(path: str | PathLike) -> Graph:
         weights, _ = check_weights(stored)
         lengths = with_values(weights, arrays["lengths"]) if "lengths" in arrays else None
         nodes = header["nodes"] and list(map(_hashable, header["nodes"]))
-        return Graph(
-            weights,
-            lengths,
-            nodes,
-            *(header[name] for name in ("description", "remarks", "fingerprint", "metric")),
-            arrays.get("radii"),
-        )
+        facts = {name: header[name] for name in FACTS}
+        return Graph(weights, lengths, nodes, radii=arrays.get("radii"), **facts)
 
 
 def _hashable(name: Any) -> Any:

@@ -9,6 +9,7 @@ from graphssl.errors import InputError
 from graphssl.graphs.edges import Edges
 from graphssl.inputs.features import Matrix, sample_rows
 from graphssl.inputs.fingerprint import fingerprint
+from graphssl.inputs.prepare import Preparation
 from graphssl.neighbors import Neighbors, Search
 from graphssl.neighbors.exact import search_within
 from graphssl.neighbors.index import Index
@@ -34,9 +35,13 @@ class Points:
 
     def __init__(
         self, features: Matrix | None, search: Search, given: Neighbors | None = None,
-        labelled: np.ndarray | None = None, source: Matrix | None = None,
+        labelled: np.ndarray | None = None, source: Matrix | None = None, preparation: Preparation | None = None,
     ) -> None:  # fmt: skip
         self.features, self.search, self.labelled = features, search, labelled
+        self._source, self._preparation = (
+            features if source is None else source,
+            preparation or Preparation(search.metric),
+        )
         self.found, self.fingerprint = given, None if source is None else fingerprint(source)
         self.count = len(given) if given is not None else features.shape[0]  # type: ignore[union-attr]
         if features is not None and features.shape[0] != self.count:
@@ -81,6 +86,13 @@ class Points:
     def _follow_up(self) -> Search:
         """Further searches are exact if the first was."""
         return replace(self.search, backend="exact" if self.found and self.found.backend == "exact" else "auto")
+
+    def unreduced(self, rows: np.ndarray) -> Matrix:
+        """Some rows' features, rescaled as prepared but not yet projected."""
+        assert self._source is not None
+        return self._preparation.rescaled(self._source[rows]).astype(
+            np.result_type(self._source.dtype, np.float32), copy=False
+        )
 
     def labelled_rows(self) -> np.ndarray:
         if self.labelled is None:

@@ -42,6 +42,16 @@ def local_gaussian(lengths: sp.csr_matrix, points: Points, k: int) -> np.ndarray
     return weights
 
 
+def self_tuning(lengths: sp.csr_matrix, points: Points, k: int) -> np.ndarray:
+    """exp(-6 d² / (r_i r_j)), after Zelnik-Manor and Perona (2004): light where one end is much denser."""
+    roots = np.sqrt(points.spatial(points.neighbors(k).radii()))
+    with np.errstate(over="ignore"):
+        scales = np.maximum(
+            np.repeat(roots, np.diff(lengths.indptr)) * roots.take(lengths.indices), np.finfo(np.float32).tiny
+        )
+        return np.exp(-6 * np.minimum((points.spatial(lengths.data) / scales) ** 2, 2))
+
+
 def gaussian(lengths: sp.csr_matrix, points: Points, k: int) -> np.ndarray:
     """exp(-d² / 2σ²), with σ a third of the mean distance to the k-th neighbour (de Sousa et al. 2013)."""
     sigma = points.spatial(points.neighbors(k).radii()).mean(dtype=float) / 3 or 1.0
@@ -69,6 +79,7 @@ def inverse_distance(lengths: sp.csr_matrix, points: Points, k: int) -> np.ndarr
 
 WEIGHTINGS: dict[str, Weighting] = {
     "local-gaussian": local_gaussian,
+    "self-tuning": self_tuning,
     "gaussian": gaussian,
     "binary": binary,
     "cosine": cosine,

@@ -54,6 +54,10 @@ class ConjugateGradient:
             self._measure(zr)
         return step, error
 
+    def largest_error(self) -> float:
+        """The largest entry of the preconditioned residual, after an `iterate` that took no step."""
+        return float(max(self._p.max(), -self._p.min()))
+
     def multiply(self, x: np.ndarray, out: np.ndarray) -> np.ndarray:
         """The product in x's own precision; returns the sums of x·out."""
         return self._run(kernels.multiply, len(self.level), *self.level.operator, x, out)[0]

@@ -1,6 +1,7 @@
 """Functions of a graph's Laplacian, applied as Chebyshev series."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -25,7 +26,7 @@ class LaplacianFilter:
         operator = system.levels[0].operator
         self._centred = operator._replace(ground=np.full_like(operator.ground, -self._bound / 2 / self._unit))
 
-    def series(self, function: Callable[[np.ndarray], np.ndarray], most_terms: int) -> np.ndarray:
+    def series(self, function: Callable[..., Any], most_terms: int) -> np.ndarray:
         """The coefficients of f, without the tail that adds less than a thousandth."""
         terms = np.polynomial.chebyshev.chebinterpolate(lambda x: function((x + 1) * self._bound / 2), most_terms)
         tails = np.cumsum(np.abs(terms[::-1]))[::-1]

@@ -19,7 +19,7 @@ MAX_RESTARTS = 8
 SINGLE_RANGE = 1e-9  # weights that span more than this are solved in float64
 FAINT_ROUNDS = 7
 FAINT_GAIN = 1e-5
-FAINT_MARGIN = 10
+FAINT_MARGIN = 30
 
 
 @dataclass
@@ -106,8 +106,10 @@ class LaplacianSystem:
             for block in spans(x.shape[1], WIDTHS[-1]):
                 start = x[self.order, block] if round_ else None
                 goal = tol * FAINT_GAIN**round_
-                x[self.order, block], error, size = self._refine(start, places, values[:, block], goal, convergence)
-                errors.append(error.max())
+                x[self.order, block], error, size, worst = self._refine(
+                    start, places, values[:, block], goal, convergence
+                )
+                errors.append(worst)
                 if not round_:
                     relative = error / np.where(size > 0, size, 1)
                     convergence.residual = float(np.max(relative, initial=convergence.residual))
@@ -123,8 +125,8 @@ class LaplacianSystem:
 
     def _refine(
         self, start: np.ndarray | None, places: np.ndarray, values: np.ndarray, tol: float, convergence: Convergence
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Solve one block of columns; return it with each column's estimated error and norm."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        """Solve one block; return it with each column's estimated error and norm, and the worst entry's error."""
         count = values.shape[1]
         width = padded_width(count)
         solver = self._solver(width)
@@ -149,7 +151,7 @@ class LaplacianSystem:
             iterations += steps
             x += np.multiply(solver.x[:-1], scale, out=excess)
         convergence.iterations = max(convergence.iterations, iterations)
-        return x[:, :count], (error * scale)[:count], size[:count]
+        return x[:, :count], (error * scale)[:count], size[:count], solver.largest_error() * scale.max()
 
 
 def padded_width(columns: int) -> int:

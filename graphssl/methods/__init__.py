@@ -1,5 +1,6 @@
 """Methods that spread labels over a graph."""
 
+from graphssl.methods.auto import Auto
 from graphssl.methods.camlp import CAMLP
 from graphssl.methods.correct_and_smooth import CorrectAndSmooth
 from graphssl.methods.eigenmaps import Eigenmaps
@@ -17,7 +18,7 @@ from graphssl.methods.spreading import Spreading
 from graphssl.methods.wnll import WNLL
 
 __all__ = [
-    "CAMLP", "GRF", "PARW", "WNLL", "CorrectAndSmooth", "Eigenmaps", "Geodesic", "Harmonic", "LapRLS", "LapSVM",
+    "CAMLP", "GRF", "PARW", "WNLL", "Auto", "CorrectAndSmooth", "Eigenmaps", "Geodesic", "Harmonic", "LapRLS", "LapSVM",
     "LinearMethod", "Method", "OmniProp", "PLaplace", "Poisson", "PoissonMBO", "Problem", "Propagation", "Solution",
     "Spreading",
 ]  # fmt: skip

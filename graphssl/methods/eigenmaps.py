@@ -23,6 +23,7 @@ class Eigenmaps(Method, name="eigenmaps"):
     """
 
     supports: ClassVar[frozenset[str]] = EVERYTHING
+    cost: ClassVar[float] = 20
 
     n_vectors: int | None = None
     ridge: float = 0.1
@@ -44,7 +45,7 @@ class Eigenmaps(Method, name="eigenmaps"):
             if (targets == targets[0]).all():
                 solution.scores[members] = targets[0]
                 continue
-            fewest = max(2, np.count_nonzero(targets.any(axis=0)))
+            fewest = max(2, int(targets.any(axis=0).sum()))
             most = self.n_vectors or max(fewest, min(len(labels) // 2, max(MOST_VECTORS, 2 * fewest)))
             weights = graph.weights if len(members) == len(graph) else graph.weights[members][:, members]
             _, vectors, convergence = low_eigenpairs(weights, min(most, len(members)), problem.random_state)

@@ -1,5 +1,6 @@
 """The Gaussian random field."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,9 @@ class GRF(LinearMethod, name="grf"):
         for name in ("tau", "sigma"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name))
+
+    def lean(self) -> "GRF":
+        return replace(self, variance_samples=0)  # type: ignore[type-var]
 
     def solve(self, problem: Problem) -> Solution:
         graph = problem.graph

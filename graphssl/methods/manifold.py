@@ -37,6 +37,7 @@ class LapRLS(Method, name="laprls"):
     """
 
     supports: ClassVar[frozenset[str]] = EVERYTHING
+    cost: ClassVar[float] = 30
 
     kernel: str = "rbf"
     gamma: float | None = None

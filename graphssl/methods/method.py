@@ -81,6 +81,8 @@ class Solution:
         allowed: (n, c) factors on the probabilities; 0 rules a class out.
         variance: Each row's posterior variance, for a method that has one.
         expansion: The scores as a function of the features, for a method that labels new rows itself.
+        checks: Places in `rows` that the method held out itself, and whether it got each right.
+        description: What ran, where the method chose.
     """
 
     scores: np.ndarray
@@ -91,6 +93,8 @@ class Solution:
     allowed: np.ndarray | None = None
     variance: np.ndarray | None = None
     expansion: "KernelExpansion | None" = None
+    checks: tuple[np.ndarray, np.ndarray] | None = None
+    description: str | None = None
 
 
 class Method(Component):
@@ -99,9 +103,14 @@ class Method(Component):
     kind: ClassVar[str] = "method"
     registry: ClassVar[dict[str, type]] = {}
     supports: ClassVar[frozenset[str]] = frozenset({CLASSES})
+    cost: ClassVar[float] = 1  # in linear solves; dear methods are refitted fewer times for calibration
 
     def solve(self, problem: Problem) -> Solution:
         raise NotImplementedError(f"{type(self).__name__} must define solve(problem).")
+
+    def lean(self) -> "Method":
+        """The method without outputs that do not affect the labels."""
+        return self
 
     def require(self, need: str) -> None:
         if need not in self.supports:

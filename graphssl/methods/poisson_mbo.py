@@ -26,6 +26,7 @@ class PoissonMBO(Poisson, name="poisson-mbo"):
     """
 
     supports: ClassVar[frozenset[str]] = frozenset({CLASSES, SOFT_LABELS, LABEL_WEIGHTS})
+    cost: ClassVar[float] = 5
 
     mu: float = 1.0
     steps: int = 40
@@ -51,7 +52,7 @@ class PoissonMBO(Poisson, name="poisson-mbo"):
         allowed = None if start.allowed is None else start.allowed[order]
         barred = 0 if allowed is None else np.where(allowed == allowed.max(axis=1, keepdims=True), 0, np.float32(-1e3))
         reached = slice(None) if problem.is_reached.all() else problem.is_reached[order]
-        winners, bias = (start.scores[order] + barred).argmax(axis=1), np.zeros(sources.shape[1])
+        winners, bias = (start.scores[order] + barred).argmax(axis=1), np.zeros(problem.targets.shape[1])
         one_hot = np.eye(len(bias), dtype=np.float32)
         guesses = _shares_of(winners[reached], len(bias)), problem.targets.mean(axis=0)
         for _ in range(self.rounds):

@@ -24,8 +24,9 @@ def save_archive(path: str | PathLike, kind: str, header: Mapping[str, Any], arr
     except TypeError:
         raise InputError(f"This {kind} cannot be saved: its names must be text, numbers or tuples of those.") from None
     contents = {name: array for name, array in arrays.items() if array is not None}
+    contents[HEADER] = np.frombuffer(text.encode(), np.uint8)
     with write_whole(Path(path)) as stream:
-        np.savez(stream, **{HEADER: np.frombuffer(text.encode(), np.uint8)}, **contents)
+        np.savez(stream, **contents)
 
 
 @contextmanager

@@ -6,12 +6,18 @@ import numpy as np
 
 from graphssl.inputs.labels import Labels
 from graphssl.inputs.targets import CLASSES
+from graphssl.methods import Problem, Solution
+from graphssl.methods.folds import folds
 from graphssl.methods.shares import match_shares
+from graphssl.runtime.progress import quiet, stage
+from graphssl.runtime.threads import thread_count, use_threads
+from graphssl.workflows.calibration import calibrate
 from graphssl.workflows.decide import decide, softmax_factor, to_probabilities
 from graphssl.workflows.model import Model
+from graphssl.workflows.prediction import Sureness
 from graphssl.workflows.result import Result
 from graphssl.workflows.setup import Setup
-from graphssl.workflows.status import DISTANT, INFERRED
+from graphssl.workflows.status import INFERRED
 
 
 def classify(setup: Setup) -> Result:
@@ -20,27 +26,50 @@ def classify(setup: Setup) -> Result:
     problem = setup.problem(labels.one_hot())
     solution = setup.method.solve(problem)
     status = setup.status_codes(problem)
-    probabilities = to_probabilities(solution, problem)
-    bias = np.zeros(len(labels.classes))
-    if setup.shares is not None:
-        bias = _hold_to_shares(probabilities, np.flatnonzero((status == INFERRED) | (status == DISTANT)), setup.shares)
-    probabilities[problem.rows] = problem.targets
+    probabilities, bias = _evidence(solution, problem)
     codes, confidence = decide(probabilities, status)
-    native = solution.expansion and (solution.expansion, softmax_factor(solution.scores), bias)
+    native = (solution.expansion, softmax_factor(solution.scores), bias) if solution.expansion else None
+    rough = Sureness(probabilities, confidence)
     return Result(
-        labels=labels.decode(codes), classes=labels.classes, probabilities=probabilities, confidence=confidence,
-        codes=codes, status_codes=status, **Result.common(setup, solution),
-        make_model=partial(Model.fit, setup, CLASSES, probabilities, status, native),
+        labels=labels.decode(codes), classes=labels.classes, codes=codes, status_codes=status, rough=rough,
+        refine=partial(_calibrated, rough, setup, problem, solution.checks, codes, status, thread_count()),
+        make_model=partial(Model.fit, setup, CLASSES, status, native), **Result.common(setup, solution),
     )  # fmt: skip
 
 
-def _hold_to_shares(probabilities: np.ndarray, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Rescale the classes on those rows until they win in the given shares; return the factors' logarithms."""
-    if len(rows) < 2:
-        return np.zeros(len(shares))
-    part = probabilities[rows]
-    logits = np.log(np.maximum(part / np.maximum(part.max(axis=1, keepdims=True), 1e-300), 1e-300))
-    bias, _ = match_shares(logits, shares)
-    logits = np.where((part > 0) | ~part.any(axis=1, keepdims=True), logits + bias, -np.inf)
-    probabilities[rows] = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return bias
+def _evidence(solution: Solution, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """Unnormalised probabilities held to any class prior, and the logarithms of the factors that this took."""
+    probabilities, bias = to_probabilities(solution, problem), np.zeros(problem.targets.shape[1])
+    if problem.shares is not None and len(rows := np.flatnonzero(problem.is_reached & ~problem.is_labelled)) > 1:
+        part = probabilities[rows]
+        logits = np.log(np.maximum(part / np.maximum(part.max(axis=1, keepdims=True), 1e-300), 1e-300))
+        bias, _ = match_shares(logits, problem.shares)
+        logits = np.where((part > 0) | ~part.any(axis=1, keepdims=True), logits + bias, -np.inf)
+        probabilities[rows] = np.exp(logits - logits.max(axis=1, keepdims=True))
+    probabilities[problem.rows] = problem.targets
+    return probabilities, bias
+
+
+def _calibrated(
+    rough: Sureness, setup: Setup, problem: Problem, checks: tuple[np.ndarray, np.ndarray] | None, codes: np.ndarray,
+    status: np.ndarray, threads: int,
+) -> Sureness:  # fmt: skip
+    rows = np.flatnonzero(status == INFERRED)
+    if not len(rows):
+        return rough
+    probabilities, confidence = rough.probabilities.copy(), rough.confidence.copy()
+    with use_threads(threads), stage("calibrate"), quiet():
+        accuracy = calibrate(probabilities, codes, rows, problem, checks or _hold_out(setup, problem))
+    confidence[rows] = probabilities[rows, codes[rows]]
+    return Sureness(probabilities, confidence, accuracy)
+
+
+def _hold_out(setup: Setup, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """The held-out labels' places, and whether the method gets each without it."""
+    method, places, verdicts = setup.method.lean(), [np.empty(0, int)], [np.empty(0, bool)]
+    for part, hidden in folds(problem, method.cost):
+        rows = problem.rows[hidden]
+        guesses = _evidence(method.solve(part), part)[0][rows].argmax(axis=1)
+        places.append(hidden)
+        verdicts.append((guesses == problem.targets[hidden].argmax(axis=1)) & part.is_reached[rows])
+    return np.concatenate(places), np.concatenate(verdicts)

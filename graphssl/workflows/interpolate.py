@@ -7,7 +7,6 @@ import numpy as np
 
 from graphssl.inputs.targets import MULTILABEL, Values
 from graphssl.methods import Solution
-from graphssl.methods.kernels import KernelExpansion
 from graphssl.workflows.decide import borrow_from_nearest, to_probabilities
 from graphssl.workflows.model import Model
 from graphssl.workflows.prediction import Prediction
@@ -25,7 +24,7 @@ def interpolate(setup: Setup) -> Result:
     values = values[:, 0] if targets.is_flat else values
     return Result(
         **vars(Prediction.of_values(targets.task, values, status)), **Result.common(setup, solution),
-        make_model=partial(Model.fit, setup, targets.task, values, status, native),
+        make_model=partial(Model.fit, setup, targets.task, status, native),
     )  # fmt: skip
 
 
@@ -51,6 +50,7 @@ def _numbers(setup: Setup, numbers: np.ndarray) -> tuple[Solution, np.ndarray, n
     if len(faint := solution.faint[~problem.is_labelled[solution.faint]]):
         borrow_from_nearest(values, problem, faint)
     solution.scores = spread * standard + mean * reach
-    expansion: KernelExpansion | None = solution.expansion
-    native = expansion and (replace(expansion, coefficients=expansion.coefficients[:, :-1] * spread), 1.0, mean)
+    native = None
+    if expansion := solution.expansion:
+        native = replace(expansion, coefficients=expansion.coefficients[:, :-1] * spread), 1.0, mean
     return solution, values, setup.status_codes(problem), native

@@ -24,7 +24,7 @@ from graphssl.runtime.threads import use_threads
 from graphssl.storage.archive import open_archive, save_archive
 from graphssl.storage.records import flatten, rebuild
 from graphssl.workflows.decide import decide, exponentiate
-from graphssl.workflows.prediction import Prediction
+from graphssl.workflows.prediction import Prediction, Sureness
 from graphssl.workflows.setup import Setup
 from graphssl.workflows.status import DISTANT, INFERRED, UNREACHED
 
@@ -54,7 +54,7 @@ class Model:
     offset: np.ndarray | None
 
     @classmethod
-    def fit(cls, setup: Setup, task: str, values: np.ndarray, status: np.ndarray, native: tuple | None) -> "Model":
+    def fit(cls, setup: Setup, task: str, status: np.ndarray, native: tuple | None, values: np.ndarray) -> "Model":
         points, preparation, targets = setup.points, setup.preparation, setup.targets
         if points is None or points.features is None or preparation is None:
             raise InputError("Labelling new rows needs the features: pass X to propagate, and the graph as graph=.")
@@ -96,12 +96,7 @@ class Model:
             codes, confidence = decide(values, status)
         labels = Labels(self.classes, codes, self.marker).decode(codes)
         return Prediction(
-            labels=labels,
-            classes=self.classes,
-            probabilities=values,
-            confidence=confidence,
-            codes=codes,
-            status_codes=status,
+            labels=labels, classes=self.classes, rough=Sureness(values, confidence), codes=codes, status_codes=status
         )
 
     def _from_neighbors(self, features: Matrix) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Labels for some rows, with how sure each is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,16 @@ from graphssl.workflows.status import DISTANT, GIVEN, STATUSES, UNREACHED
 if TYPE_CHECKING:
     import pandas
 
+    from graphssl.workflows.calibration import Accuracy
+
 CLASSES_SHOWN = 12
+
+
+@dataclass
+class Sureness:
+    probabilities: np.ndarray
+    confidence: np.ndarray
+    accuracy: "Accuracy | None" = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -31,10 +40,23 @@ class Prediction:
 
     labels: np.ndarray
     classes: np.ndarray
-    probabilities: np.ndarray
-    confidence: np.ndarray
     codes: np.ndarray | None
     status_codes: np.ndarray
+    rough: Sureness  # before calibration
+    refine: Callable[[], Sureness] | None = None
+
+    @cached_property
+    def sureness(self) -> Sureness:
+        """Calibration refits the method a few times, so it waits until it is asked for."""
+        return self.refine() if self.refine else self.rough
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        return self.sureness.probabilities
+
+    @property
+    def confidence(self) -> np.ndarray:
+        return self.sureness.confidence
 
     @classmethod
     def of_values(cls, task: str, values: np.ndarray, status: np.ndarray) -> "Prediction":
@@ -50,8 +72,7 @@ class Prediction:
         return cls(
             labels=labels,
             classes=np.empty(0),
-            probabilities=probabilities,
-            confidence=confidence,
+            rough=Sureness(probabilities, confidence),
             codes=None,
             status_codes=status,
         )

@@ -12,7 +12,8 @@ from graphssl.graphs.connect import connect_graph, distant_rows
 from graphssl.inputs.labels import AUTO, Labels
 from graphssl.inputs.prepare import Preparation, choose_preparation
 from graphssl.inputs.targets import CLASSES, Values, check_class_prior, check_label_weights, encode_targets
-from graphssl.methods import Method, Problem
+from graphssl.methods import Auto, Method, Problem
+from graphssl.methods.auto import DEFAULT_GRAPH
 from graphssl.methods.method import LABEL_WEIGHTS, SOFT_LABELS
 from graphssl.neighbors import Neighbors
 from graphssl.runtime.memory import require_memory
@@ -65,8 +66,13 @@ def set_up(
         search = take_search(options, neighbors, random_state)
     count = len(X) if matrix is None else matrix.shape[0]
     targets = encode_targets(y, count, unlabeled, task)
-    method = ("poisson" if isinstance(targets, Labels) else "wnll") if _is_auto(method) else method
+    if _is_auto(method) and isinstance(targets, Values):
+        method = "wnll"
+    if _is_auto(graph) and neighbors is not None:
+        options.setdefault("k", min(neighbors.k, DEFAULT_GRAPH.k))
     constructor, solver = _create(None if isinstance(graph, Graph) else graph, method, options)
+    if isinstance(solver, Auto) and solver.second_graph is None:
+        solver = replace(solver, second_graph=_is_auto(graph) and neighbors is None)  # type: ignore[type-var]
     trust = check_label_weights(label_weights, count, targets.rows)
     shares = _check_fit(solver, targets, count, trust, class_prior)
     if isinstance(X, Graph):
@@ -76,7 +82,7 @@ def set_up(
     is_labelled = np.zeros(count, bool)
     is_labelled[targets.rows] = True
     prepared = None if matrix is None else preparation.apply(matrix)
-    points = Points(prepared, replace(search, metric=preparation.metric), neighbors, is_labelled, matrix)
+    points = Points(prepared, replace(search, metric=preparation.metric), neighbors, is_labelled, matrix, preparation)
     setup = Setup(targets, graph, solver, points, random_state, preparation, trust, shares)
     setup.columns = 0 if matrix is None else matrix.shape[1]
     if constructor:
@@ -118,7 +124,8 @@ def _check_fit(method: Method, targets: Labels | Values, count: int, trust: Any,
 
 def _create(graph: Any, method: Any, options: dict[str, Any]) -> tuple[Constructor | None, Method]:
     """Give each option to the component that has it. `graph` is None where a graph is given."""
-    graph = "knn" if _is_auto(graph) else graph
+    if _is_auto(graph):
+        graph, options = "knn", DEFAULT_GRAPH.get_params() | options
     of_graph = [] if graph is None else Constructor.lookup(graph).option_names()
     of_method = Method.lookup(method).option_names()
     for name in options:

@@ -52,12 +52,9 @@ def augment(lengths: sp.csr_matrix, matched: Edges, prices: np.ndarray, room: np
     is_matched[entry_positions(lengths, matched.tails, matched.heads)] = True
     surplus = lengths.data - (prices.take(heads) + prices.take(lengths.indices))
     matching, states = Matching(lengths.indptr, lengths.indices, surplus, is_matched, room), 2 * len(room) + 1
-    trail = Trail(
-        np.empty(states),
-        *np.zeros((4, states), np.int32),
-        np.empty(lengths.nnz + 2),
-        np.empty(lengths.nnz + 2, np.int32),
-    )
+    stamps, previous, via, depths = np.zeros((4, states), np.int32)
+    costs, items = np.empty(lengths.nnz + 2), np.empty(lengths.nnz + 2, np.int32)
+    trail = Trail(np.empty(states), stamps, previous, via, depths, costs, items)
     # Short searches go first: they are most of the work, and leave the long ones a larger share of the budget.
     budget, visits = VISITS_PER_ROW * len(room) + SPARE_VISITS, 16
     while room.sum() > 1:

@@ -28,12 +28,14 @@ def match_edges(constructor: Constructor, points: Points, wanted: int, reference
     if option is None:
         return constructor
     is_whole = option != "fraction"
+    low: float
+    high: float
     low, high = int(is_whole), WIDEST * reference_k
     tried = []
     for _ in range(MATCH_STEPS):
         value = (low + high) // 2 if is_whole else (low + high) / 2
         try:
-            candidate = replace(constructor, **{option: value})  # type: ignore[type-var]
+            candidate = replace(constructor, **{option: value})  # type: ignore[arg-type]
         except InputError:  # past another of its options, such as `candidates`
             high = value - is_whole
             continue

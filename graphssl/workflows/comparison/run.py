@@ -101,7 +101,9 @@ def compare(
                 f"compare has no option {next(iter(search_options))}; set it on a graph or method instance."
             )
         prepared = choose_preparation(source, features, metric)
-        points = Points(prepared.apply(source), replace(search, metric=prepared.metric), source=source)
+        points = Points(
+            prepared.apply(source), replace(search, metric=prepared.metric), source=source, preparation=prepared
+        )
         saved = Checkpoint(checkpoint, (points.fingerprint, truth, points.search, features, connect))
         bench = Bench(points, truth, connect, saved, groups, match_edges)
         runs = bench.run_graphs(solvers, trials) + bench.run_families(list(dict.fromkeys(families)), trials)

@@ -1,0 +1,80 @@
+"""Each constructor's time and shape on MNIST, how its time scales, and greedy matching beside NetworKit."""
+
+from functools import partial
+
+import datasets
+import numpy as np
+from harness import arguments, best_time, header, installed, row
+
+import graphssl
+from graphssl.graphs import Constructor, Edges
+from graphssl.graphs.matching.greedy import match_greedily
+
+
+def labelled(truth, per_class=10):
+    return datasets.reveal(truth, datasets.per_class(truth, per_class))
+
+
+def shapes(folder):
+    X, truth = datasets.load(folder, "mnist")
+    y, times = labelled(truth), {}
+    header(
+        "Graph",
+        "Time, s",
+        "× knn",
+        "Edges",
+        "Degree sd",
+        "Largest",
+        "Labelled ÷ others",
+        "Tail exponent",
+        "Path",
+        "Crossing",
+    )
+    for name in sorted(Constructor.registry, key=lambda name: name != "knn"):
+        graphssl.build_graph(X[:6000], name, y=labelled(truth[:6000]))
+        seconds, graph = best_time(partial(graphssl.build_graph, X, name, y=y), 5)
+        times[name] = seconds
+        stats, degrees = graph.stats(truth), np.diff(graph.weights.indptr)
+        row(
+            name, seconds, seconds / times["knn"], f"{stats['edges']:,}", stats["degree_std"], stats["degree_max"],
+            float(degrees[y >= 0].mean() / degrees[y < 0].mean()), stats["tail_exponent"], stats["path_length"],
+            f"{stats['cross_class_share']:.1%}",
+        )  # fmt: skip
+
+
+def scaling(folder):
+    X, truth = datasets.shifted_mnist(folder, 700_000)
+    header("Graph", "70,000 rows, s", "700,000 rows, s", "Ratio")
+    for name in Constructor.registry:
+        small, large = (
+            best_time(partial(graphssl.build_graph, X[:rows], name, y=labelled(truth[:rows])), 3, 2)[0]
+            for rows in (70_000, 700_000)
+        )
+        row(name, small, large, large / small)
+
+
+def greedy(folder):
+    if not installed("networkit"):
+        return
+    import networkit
+
+    edges = Edges.from_matrix(graphssl.build_graph(datasets.load(folder, "mnist")[0], k=20).lengths)
+    peer = networkit.Graph(70_000, weighted=True)
+    for head, tail, length in zip(*(column.tolist() for column in edges), strict=True):
+        peer.addEdge(head, tail, 1 / length)
+
+    def b_suitor():
+        matcher = networkit.matching.BSuitorMatcher(peer, 10)
+        matcher.run()
+        return matcher.getBMatching().size()
+
+    ours, matched = best_time(lambda: match_greedily(edges, edges.lengths, np.full(70_000, 10, np.int32)))
+    theirs, size = best_time(b_suitor)
+    header("Candidates", "graphssl, s", "Edges", "NetworKit, s", "Edges", "Ratio")
+    row(f"{len(edges.heads):,}", ours, f"{len(matched.heads):,}", theirs, f"{size:,}", f"{theirs / ours:.1f}×")
+
+
+if __name__ == "__main__":
+    args = arguments(__doc__, ("shapes", "scaling", "greedy"))
+    for case in args.cases:
+        globals()[case](args.data)

@@ -1,0 +1,73 @@
+"""Separates structure from noise by the principal components."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.inputs.features import Matrix
+from graphssl.runtime.threads import run_tasks, spans
+
+COMPONENTS = 127  # with the lift, a whole number of vector registers
+EXACT_COLUMNS = 1024
+FLOOR = 0.02
+SHRINK, WHITEN = 0.75, 0.125
+
+
+def denoising_projection(sample: Matrix) -> tuple[np.ndarray, np.ndarray, float] | None:
+    """The projection, its offset, and the projected rows' typical length; None if the rows are all alike.
+
+    A component of variance λ is weighted by (1 - noise/λ)^¾ / λ^⅛: those within the noise all but vanish, and
+    the strongest dominate a little less. The noise level is the upper edge of Marchenko and Pastur's law
+    fitted to the median variance, or the variance of the last component kept if that is higher.
+    """
+    rows, columns = sample.shape
+    mean = np.asarray(sample.mean(axis=0, dtype=float)).ravel().astype(np.float32)
+    is_exact = not sp.issparse(sample) and min(rows, columns) <= EXACT_COLUMNS
+    variances, axes = _all_components(sample - mean) if is_exact else _top_components(sample, mean)
+    real = variances > 1e-7 * variances[0]
+    if not real.any() or variances[0] < 1e-12 * (mean @ mean):
+        return None
+    noise = 0.0
+    if is_exact:
+        ratio = min(rows, columns) / max(rows, columns)
+        noise = np.median(variances) * (1 + np.sqrt(ratio)) ** 2 / (1 - ratio / 3)
+    if real.sum() > COMPONENTS:
+        noise = max(noise, variances[COMPONENTS])
+    variances, axes = variances[real][:COMPONENTS], axes[:, real][:, :COMPONENTS]
+    weights = np.maximum(1 - noise / variances, FLOOR) ** SHRINK / variances**WHITEN
+    projection = np.ascontiguousarray(axes * weights, np.float32)
+    return projection, mean @ projection, float(np.sqrt(variances @ weights**2))
+
+
+def _all_components(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Through the smaller of the two Gram matrices."""
+    tall = centred if len(centred) >= centred.shape[1] else centred.T
+    gram = sum(run_tasks(lambda part: (tall[part].T @ tall[part]).astype(float), spans(len(tall), 2048)))
+    values, vectors = np.linalg.eigh(gram)
+    values, vectors = np.maximum(values[::-1], 0), vectors[:, ::-1]
+    if tall is not centred:
+        vectors = tall @ vectors / np.sqrt(np.maximum(values, 1e-300))
+    return values / len(centred), vectors
+
+
+def _top_components(sample: Matrix, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Randomised subspace iteration (Halko, Martinsson and Tropp 2011), centring on the fly."""
+    width = min(COMPONENTS + 17, *sample.shape)
+    basis = np.random.default_rng(0).standard_normal((sample.shape[0], width), np.float32)
+
+    def to_columns(block: np.ndarray) -> np.ndarray:
+        return np.asarray(sample.T @ (block - block.mean(axis=0)))
+
+    for _ in range(5):
+        images = np.concatenate(
+            run_tasks(lambda part, b=basis: sample @ to_columns(b[:, part]), spans(width, 72)), axis=1
+        )  # type: ignore[misc]
+        images = (images - images.mean(axis=0)).astype(float)
+        values, vectors = np.linalg.eigh(images.T @ images)
+        kept = values > 1e-12 * values[-1]
+        basis, width = (images @ (vectors[:, kept] / np.sqrt(values[kept]))).astype(np.float32), kept.sum()
+        if not width:
+            return np.zeros(1), np.zeros((len(mean), 1))
+    axes = to_columns(basis)
+    values, vectors = np.linalg.eigh((axes.T @ axes).astype(float))
+    values = np.maximum(values[::-1], 1e-300)
+    return values / sample.shape[0], axes @ (vectors[:, ::-1] / np.sqrt(values))
