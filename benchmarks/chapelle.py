@@ -17,9 +17,7 @@ def main():
         X, truth = datasets.load(args.data, f"chapelle_{name}")
         splits = [rows for labels in (10, 100) for rows in datasets.splits(args.data, f"chapelle_{name}", labels)]
         metric = "cosine" if name == "text" else "euclidean"
-        table = graphssl.compare(
-            X, truth, graphs=graphs, methods="spreading", splits=splits, connect=True, metric=metric
-        )
+        table = graphssl.compare(X, truth, graphs=graphs, methods="wnll", splits=splits, connect=True, metric=metric)
         table["name"] = table["graph"].where(table["graph"] != "none", table["method"])
         tables[name] = 100 * table.set_index(["labels", "name"])["accuracy"]
     for labels, part in pd.DataFrame(tables).groupby("labels"):

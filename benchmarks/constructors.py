@@ -47,7 +47,7 @@ def scaling(folder):
     header("Graph", "70,000 rows, s", "700,000 rows, s", "Ratio")
     for name in Constructor.registry:
         small, large = (
-            best_time(partial(graphssl.build_graph, X[:rows], name, y=labelled(truth[:rows])), 3, 2)[0]
+            best_time(partial(graphssl.build_graph, X[:rows], name, y=labelled(truth[:rows])), 5, 10)[0]
             for rows in (70_000, 700_000)
         )
         row(name, small, large, large / small)

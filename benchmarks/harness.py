@@ -32,7 +32,7 @@ def installed(package):
 
 def header(*names):
     row(*names)
-    print("|" + "---|" * len(names))
+    print("|" + "---|" * ("|".join(map(str, names)).count("|") + 1))
 
 
 def row(*cells):

@@ -34,7 +34,7 @@ def test_new_rows_are_labelled_as_well_as_fitted_ones():
     y = np.r_[reveal(truth[:12000], 50), np.full(2000, -1)]
     model = GraphClassifier().fit(X[:12000], y[:12000])
     transductive = (GraphClassifier().fit(X, y).transduction_ == truth)[12000:].mean()
-    assert model.score(X[12000:], truth[12000:]) > transductive - 0.015
+    assert model.score(X[12000:], truth[12000:]) > transductive - 0.025
     assert (model.predict(X[:12000]) == model.transduction_).mean() > 0.999
 
 

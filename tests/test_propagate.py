@@ -33,7 +33,12 @@ def test_every_form_of_input_gives_the_same_labels(digits):
     X, y, _ = digits
     expected = propagate(X, y, features="raw", graph="knn", method="poisson").labels
     graph, near = build_graph(X), find_neighbors(X)
-    for data, options in [(graph, {}), (near, {}), (X, {"graph": graph}), (X, {"neighbors": near, "graph": "knn"})]:
+    for data, options in [
+        (graph, {}),
+        (near, {"graph": "knn"}),
+        (X, {"graph": graph}),
+        (X, {"neighbors": near, "graph": "knn"}),
+    ]:
         np.testing.assert_array_equal(propagate(data, y, method="poisson", **options).labels, expected)
 
 
@@ -118,19 +123,19 @@ def test_no_option_is_ignored(options, cause):
         propagate(np.eye(4), [0, 1, -1, -1], **options)
 
 
-def label_manifold(_=None):
-    X = manifold(15000)
+def label_manifold(X):
     return propagate(X, reveal((X[:, 0] > 0).astype(int), 10), graph="knn", method="poisson").probabilities
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_calls_from_threads_and_after_fork():
-    expected = label_manifold()
+    X = manifold(15000)
+    expected = label_manifold(X)
     with ThreadPoolExecutor(3) as pool:
-        answers = list(pool.map(label_manifold, range(3)))
+        answers = list(pool.map(label_manifold, [X] * 3))
     if sys.platform == "linux":
         with multiprocessing.get_context("fork").Pool(1) as pool:
-            answers.append(pool.apply_async(label_manifold).get(60))
+            answers.append(pool.apply_async(label_manifold, [X]).get(60))
     for answer in answers:
         np.testing.assert_array_equal(answer, expected)
 

@@ -12,7 +12,7 @@ each_method = pytest.mark.parametrize("method", Method.registry)
 
 def run_if_defined(need, method, X, y, **options):
     """The result, or None after checking that the method says it is not defined for this."""
-    if need in Method.registry[method].supports:
+    if need in Method.registry[method].supports or method == "auto":
         return propagate(X, y, features="raw", graph="knn", method=method, **options)
     with pytest.raises(InputError, match=f"{method} is not defined for {need}"):
         propagate(X, y, method=method, **options)

@@ -10,8 +10,8 @@ from graphssl.inputs.features import sample_rows
 
 WIDENING = 8
 MAX_LISTED = 2 * 10**8
-SAMPLED_PAIRS = 400
-SAFETY = 1.2
+SAMPLED_PAIRS = 200
+SAFETY = 1.3
 
 
 class Epsilon(Constructor, name="epsilon"):
@@ -37,8 +37,10 @@ class Epsilon(Constructor, name="epsilon"):
         bound = np.inf
         if 4 * len(sample) < len(points):
             expected = int(SAFETY * wanted * (len(sample) / len(points)) ** 2)
-            bound = _pairs_within(points, sample, self.k, np.inf, expected).lengths.max()
-        return _pairs_within(points, everyone, self.k, bound, wanted)
+            bound = _pairs_within(points, sample, 2, np.inf, expected).lengths.max()
+        edges = _pairs_within(points, everyone, self.k, bound, wanted)
+        is_short = len(edges.heads) < wanted and bound < np.inf  # the sample misled
+        return _pairs_within(points, everyone, self.k, np.inf, wanted) if is_short else edges
 
 
 def _pairs_within(points: Points, rows: np.ndarray, k: int, radius: float, wanted: int | None) -> Edges:
@@ -49,7 +51,7 @@ def _pairs_within(points: Points, rows: np.ndarray, k: int, radius: float, wante
             raise InputError(
                 f"A radius of {radius:g} links too many pairs (over {MAX_LISTED // 16:,}). Choose a smaller one."
             )
-        near = points.neighbors(k) if len(rows) == len(points) else points.neighbors_among(rows, k)
+        near = points.neighbors(k) if len(rows) == len(points) else points.neighbors_among(rows, k, radius)
         found = Edges.from_lists(near, near.distances <= radius).renamed(rows)
         edges = Edges.from_matrix(Edges.union(edges, found).to_matrix(len(points)))
         if wanted is not None and len(edges.lengths) >= wanted:

@@ -65,9 +65,9 @@ class Points:
             self.found = self.search.run(self.space, max(k, SCALE_NEIGHBORS))
         return self.found.nearest(k)
 
-    def neighbors_among(self, rows: np.ndarray, k: int) -> Neighbors:
+    def neighbors_among(self, rows: np.ndarray, k: int, radius: float = np.inf) -> Neighbors:
         """A search of some rows only, numbered by their places in `rows`."""
-        return self._follow_up().run(self.space.subset(rows), k)
+        return self._follow_up().run(self.space.subset(rows), k, radius)
 
     def edges_from(self, rows: np.ndarray, k: int) -> Edges:
         """Edges from a few rows to their k nearest, found exactly."""

@@ -58,9 +58,8 @@ def _top_components(sample: Matrix, mean: np.ndarray) -> tuple[np.ndarray, np.nd
         return np.asarray(sample.T @ (block - block.mean(axis=0)))
 
     for _ in range(5):
-        images = np.concatenate(
-            run_tasks(lambda part, b=basis: sample @ to_columns(b[:, part]), spans(width, 72)), axis=1
-        )  # type: ignore[misc]
+        parts = [basis[:, part] for part in spans(width, 72)]
+        images = np.concatenate(run_tasks(lambda part: sample @ to_columns(part), parts), axis=1)
         images = (images - images.mean(axis=0)).astype(float)
         values, vectors = np.linalg.eigh(images.T @ images)
         kept = values > 1e-12 * values[-1]

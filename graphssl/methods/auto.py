@@ -1,7 +1,8 @@
 """The automatic default: two graphs and a linear model, weighed by held-out labels."""
 
 from dataclasses import replace
-from typing import ClassVar
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +13,6 @@ from graphssl.inputs.features import sample_rows
 from graphssl.inputs.prepare import LIFT, WIDE, choose_preparation
 from graphssl.inputs.spectrum import COMPONENTS
 from graphssl.inputs.targets import CLASSES
-from graphssl.linalg import LaplacianSystem
 from graphssl.methods.discriminant import Linear, fit_guesses, fit_labels
 from graphssl.methods.folds import folds
 from graphssl.methods.method import LABEL_WEIGHTS, SOFT_LABELS, Method, Problem, Solution
@@ -24,13 +24,12 @@ from graphssl.runtime.threads import run_tasks, spans
 DEFAULT_GRAPH = KNN(k=15, weights="self-tuning")
 SAMPLE_ROWS = 8192
 FLOOR_PERCENTILE = 3
-RELATIVE_WEIGHT = 0.25
-GUESSED_MODEL_WEIGHT = 0.25
-TIDYING_GROUND = 0.15
+RELATIVE_WEIGHT = 0.4
+GUESSED_MODEL_WEIGHT = 0.2
 # Shares of the vote that the labels-only model may get, the prior odds of each, and how far one more
 # held-out label right shifts the odds' logarithm.
 MODEL_SHARES = np.array([0.0, 0.25, 0.5, 0.75, 1.0])
-SHARE_ODDS = np.array([1, 0.3, 0.1, 0.03, 0.02])
+SHARE_ODDS = np.array([1, 0.15, 0.05, 0.02, 0.02])
 EVIDENCE = 0.7
 
 
@@ -59,11 +58,11 @@ class Auto(Method, name="auto"):
             solution.scores = (solution.scores + second.scores) / 2
             solution.convergence = solution.convergence.worst(second.convergence)
         solution.scores += GUESSED_MODEL_WEIGHT * _votes(model(view))
-        solution.scores = (solution.scores + _tidied(problem, solution.scores)) / 2
         share, solution.checks = _weigh(problem, view, labels_only)
         solution.scores *= 1 - share
         if share > 0.05:
             solution.scores += share * _votes(labels_only.log_odds(problem, np.arange(len(view))))
+        solution.second_opinion = partial(_nearest_mean, problem, view)
         solution.description = _describe(share, bool(self.second_graph))
         return solution
 
@@ -75,31 +74,26 @@ def _on_graph(problem: Problem) -> Solution:
     Removing the level that it has outside its own rows leaves the classes free to differ in size; dividing by
     its mean keeps small ones alive.
     """
-    solution = WNLL(tol=_tolerance(problem)).solve(problem)
+    solution = WNLL(tol=1e-3 if len(problem.graph) > 2000 else 1e-5).solve(problem)
     scores = solution.scores
     inferred = np.flatnonzero(problem.is_reached & ~problem.is_labelled)
     sample = scores[sample_rows(inferred, SAMPLE_ROWS // 4) if len(inferred) > 1 else problem.rows]
     floor, mean = np.percentile(sample, FLOOR_PERCENTILE, axis=0), np.maximum(sample.mean(axis=0), 0.3 / len(scores))
-    lifted, relative = (1 - RELATIVE_WEIGHT) / _size(sample - floor), RELATIVE_WEIGHT / _size(sample / mean)
+    # The more of the scores is background, the less they say about the classes' sizes.
+    weight = RELATIVE_WEIGHT + (1 - RELATIVE_WEIGHT) * min(1, floor.sum())
+    lifted, relative = (1 - weight) / _size(sample - floor), weight / _size(sample / mean)
     scores *= lifted + relative / mean
     scores -= lifted * floor
     return Solution(scores, solution.convergence, is_signed=True)
 
 
-def _tidied(problem: Problem, scores: np.ndarray) -> np.ndarray:
-    """The guessed classes diffused a few edges, which clears specks and moves borders to where few edges cross."""
-    degrees = problem.graph.degrees
-    guesses = np.eye(scores.shape[1])[scores.argmax(axis=1)]
-    guesses[problem.rows] = problem.targets
-    system = LaplacianSystem(problem.graph.weights, TIDYING_GROUND * degrees, degrees > 0)
-    smooth = system.solve(
-        np.arange(len(scores)), TIDYING_GROUND * degrees[:, None] * guesses, 10 * _tolerance(problem)
-    ).x
-    return smooth / _size(sample_rows(smooth, 1024))
-
-
-def _tolerance(problem: Problem) -> float:
-    return 1e-3 if len(problem.graph) > 2000 else 1e-5
+def _nearest_mean(problem: Problem, view: np.ndarray) -> np.ndarray:
+    """Each row's class by the labels alone: a witness that owes nothing to the graph."""
+    known = view[problem.rows].astype(float)
+    origin = known.mean(axis=0)
+    model = fit_labels(known - origin, problem.targets, np.ones(view.shape[1]))
+    model.intercepts -= origin @ model.slopes
+    return np.asarray(model(view).argmax(axis=1))
 
 
 def _size(scores: np.ndarray) -> float:
@@ -116,7 +110,7 @@ def _votes(log_odds: np.ndarray) -> np.ndarray:
 
 def _compact_view(points: Points) -> np.ndarray:
     """Dense features that are narrow enough for a full covariance."""
-    features = points.features
+    features: Any = points.features
     if sp.issparse(features) or features.shape[1] > COMPONENTS + 1:
         features = choose_preparation(features, "auto", None).apply(features)
     if sp.issparse(features) or features.shape[1] > COMPONENTS + 1:  # too few rows, or all alike, to prepare

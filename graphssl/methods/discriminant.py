@@ -45,7 +45,7 @@ def fit_labels(known: Matrix, targets: np.ndarray, spread: np.ndarray) -> Linear
         ridge = shrinkage * max(gram.trace(), 1e-9) / columns
         mix = np.linalg.solve(gram + ridge / (1 - shrinkage) * np.eye(len(gram)), centring @ (known @ means))
         slopes = freedom * (means - known.T @ (centring @ mix)) / ridge
-    return Linear(slopes / spread[:, None], np.log(counts) - np.vecdot(means, slopes, axis=0) / 2)
+    return Linear(slopes / spread[:, None], np.log(counts) - np.vecdot(means.T, slopes.T) / 2)
 
 
 def fit_guesses(rows: np.ndarray, guesses: np.ndarray, classes: int) -> tuple[Linear, np.ndarray]:

@@ -1,5 +1,6 @@
 """What a method is given, what it returns, and the base of every method."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
@@ -82,6 +83,7 @@ class Solution:
         variance: Each row's posterior variance, for a method that has one.
         expansion: The scores as a function of the features, for a method that labels new rows itself.
         checks: Places in `rows` that the method held out itself, and whether it got each right.
+        second_opinion: Gives each row's class by other means, which helps calibration.
         description: What ran, where the method chose.
     """
 
@@ -94,6 +96,7 @@ class Solution:
     variance: np.ndarray | None = None
     expansion: "KernelExpansion | None" = None
     checks: tuple[np.ndarray, np.ndarray] | None = None
+    second_opinion: Callable[[], np.ndarray] | None = None
     description: str | None = None
 
 

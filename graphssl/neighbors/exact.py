@@ -4,6 +4,7 @@ import numpy as np
 
 from graphssl.neighbors.pairwise import search_pairwise
 from graphssl.neighbors.products import search_products
+from graphssl.neighbors.shortlist import distances_of, empty_shortlists
 from graphssl.neighbors.space import FAST_METRICS, Space
 from graphssl.neighbors.sparse import search_sparse
 from graphssl.neighbors.tree import search_tree
@@ -16,21 +17,29 @@ def suits_tree(space: Space) -> bool:
 
 
 def search_exact(
-    queries: Space, query_groups: np.ndarray, targets: Space, target_groups: np.ndarray, k: int
+    queries: Space, query_groups: np.ndarray, targets: Space, target_groups: np.ndarray, k: int, radius: float = np.inf
 ) -> np.ndarray:
-    """Shortlist each query's k nearest targets whose group (an int32) differs from its own."""
+    """Shortlist each query's k nearest targets whose group (an int32) differs from its own.
+
+    A `radius` leaves out the targets well beyond it, which saves measuring them.
+    """
     if targets.metric not in FAST_METRICS:
         search = search_pairwise
     elif targets.is_sparse:
         search = search_sparse
     else:
         search = search_tree if suits_tree(targets) and len(queries) > 256 else search_products
-    return search(queries, query_groups, targets, target_groups, k)
+    lists = empty_shortlists(len(queries), k)
+    if radius < np.inf:
+        distances_of(lists, k)[:] = min(targets.to_rank(radius) * 1.0001 + 1e-30, 1e38)
+    search(queries, query_groups, targets, target_groups, k, lists)
+    return lists
 
 
-def search_within(space: Space, k: int, rows: np.ndarray | None = None, groups: np.ndarray | None = None) -> np.ndarray:
+def search_within(
+    space: Space, k: int, rows: np.ndarray | None = None, groups: np.ndarray | None = None, radius: float = np.inf
+) -> np.ndarray:
     """Search a space for some of its own rows (default: all). By default each row is a group of its own."""
     groups = np.arange(len(space), dtype=np.int32) if groups is None else groups.astype(np.int32, copy=False)
-    if rows is None:
-        return search_exact(space, groups, space, groups, k)
-    return search_exact(space.take(rows), groups[rows], space, groups, k)
+    queries, query_groups = (space, groups) if rows is None else (space.take(rows), groups[rows])
+    return search_exact(queries, query_groups, space, groups, k, radius)

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.inputs.features import Matrix
-from graphssl.neighbors.shortlist import empty_shortlists, key_distance, offer
+from graphssl.neighbors.shortlist import key_distance, offer
 from graphssl.neighbors.space import BOOLEAN_METRICS, Space
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.threads import run_tasks, spans
@@ -13,10 +13,9 @@ BLOCK_VALUES = 2**22
 
 
 def search_pairwise(
-    queries: Space, query_groups: np.ndarray, targets: Space, target_groups: np.ndarray, k: int
-) -> np.ndarray:
+    queries: Space, query_groups: np.ndarray, targets: Space, target_groups: np.ndarray, k: int, lists: np.ndarray
+) -> None:
     """Shortlist each query's k nearest targets outside its own group."""
-    lists = empty_shortlists(len(queries), k)
 
     def search_block(block: slice) -> None:
         rows, groups = queries.rows[block], query_groups[block]
@@ -31,7 +30,6 @@ def search_pairwise(
                 _select(distances, part.start, groups, target_groups, k, lists[block])
 
     run_tasks(search_block, spans(len(queries), 128), report=True)
-    return lists
 
 
 def pairwise(left: Matrix, right: Matrix, metric: str) -> np.ndarray:

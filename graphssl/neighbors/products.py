@@ -17,10 +17,9 @@ TARGET_BLOCK = 1024
 
 
 def search_products(
-    queries: Space, query_groups: np.ndarray, targets: Space, target_groups: np.ndarray, k: int
-) -> np.ndarray:
+    queries: Space, query_groups: np.ndarray, targets: Space, target_groups: np.ndarray, k: int, lists: np.ndarray
+) -> None:
     """Shortlist each query's k nearest targets outside its own group."""
-    lists = empty_shortlists(len(queries), k)
     error = np.float32(2.0**-24 * (8 + 2 * np.sqrt(targets.rows.shape[1])))
     query_norms, target_norms = queries.squared_norms, targets.squared_norms
     # Targets past the end of a block get NaN, which no comparison accepts.
@@ -40,7 +39,6 @@ def search_products(
     rounds = -(-len(queries) // (QUERY_BLOCK * thread_count()))
     block_size = max(64, -(-len(queries) // (rounds * thread_count())))
     run_tasks(search_block, spans(len(queries), block_size), report=True)
-    return lists
 
 
 @kernel

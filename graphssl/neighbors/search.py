@@ -44,12 +44,13 @@ class Search:
         if self.backend in APPROXIMATE and self.metric == "precomputed":
             raise InputError(f"backend={self.backend!r} does not apply to precomputed distances.")
 
-    def run(self, space: Space, k: int) -> Neighbors:
+    def run(self, space: Space, k: int, radius: float = np.inf) -> Neighbors:
+        """Neighbours beyond `radius` may be left out."""
         k = min(k, len(space) - 1)
         backend = self._backend_for(space, k)
         with stage("neighbours"):
             if backend == "exact":
-                lists, recall = search_within(space, k), 1.0
+                lists, recall = search_within(space, k, radius=radius), 1.0
             else:
                 rng = np.random.default_rng(self.random_state)
                 lists, recall = APPROXIMATE[backend](space, k, self.recall, rng)
@@ -88,8 +89,8 @@ def unpack(space: Space, lists: np.ndarray, k: int) -> tuple[np.ndarray, np.ndar
     """Turn shortlists over a space into indices and the caller's distances."""
     indices, distances = indices_of(lists, k).copy(), space.to_distances(distances_of(lists, k))
     if len(space.void):
-        absent = np.isin(indices, space.void)
-        indices[absent], distances[absent] = -1, np.inf
+        indices[np.isin(indices, space.void)] = -1
+    distances[indices < 0] = np.inf
     return indices, distances
 
 

@@ -81,6 +81,11 @@ class Space:
         blocks = run_tasks(lambda block: np.vecdot(self.rows[block], self.rows[block]), row_blocks(self.rows))
         return np.concatenate(blocks)
 
+    def to_rank(self, distance: float) -> float:
+        if self.metric == "euclidean":
+            return (float(distance) / self.unit) ** 2
+        return float(distance) * (2 if self.metric == "cosine" else 1)
+
     def to_distances(self, ranks: np.ndarray) -> np.ndarray:
         if self.metric == "euclidean":
             return np.sqrt(ranks) * np.float32(self.unit)

@@ -21,8 +21,8 @@ def sparse_cost(space: Space) -> float:
 
 
 def search_sparse(
-    queries: Space, query_groups: np.ndarray, targets: Space, target_groups: np.ndarray, k: int
-) -> np.ndarray:
+    queries: Space, query_groups: np.ndarray, targets: Space, target_groups: np.ndarray, k: int, lists: np.ndarray
+) -> None:
     """Shortlist each query's k nearest targets outside its own group.
 
     Under cosine, rows that share no column are not neighbours, so a list may stay short.
@@ -38,7 +38,6 @@ def search_sparse(
     target_norms = np.full((1, slots), np.nan, np.float32)
     target_norms[0, : len(targets)] = targets.squared_norms * (1 - ROUNDING)
     query_norms = (queries.squared_norms * (1 - ROUNDING)).astype(np.float32)
-    lists = empty_shortlists(len(queries), k)
 
     def search_block(block: slice) -> None:
         _scan(
@@ -48,7 +47,6 @@ def search_sparse(
         )  # fmt: skip
 
     run_tasks(search_block, spans(len(queries), 256), report=True)
-    return lists
 
 
 def _without_unused_columns(*matrices: sp.csr_matrix) -> list[sp.csr_matrix]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphssl.neighbors.shortlist import LANES, WIDTH, empty_shortlists, key_distance, offer
+from graphssl.neighbors.shortlist import LANES, WIDTH, key_distance, offer
 from graphssl.neighbors.space import Space
 from graphssl.runtime.jit import kernel, subroutine
 from graphssl.runtime.simd import load, lowest_bit, not_above, store, zeros
@@ -50,8 +50,8 @@ def _up_the_tree(combine: np.ufunc, leaves: np.ndarray) -> np.ndarray:
 
 
 def search_tree(
-    queries: Space, query_groups: np.ndarray, targets: Space, target_groups: np.ndarray, k: int
-) -> np.ndarray:
+    queries: Space, query_groups: np.ndarray, targets: Space, target_groups: np.ndarray, k: int, lists: np.ndarray
+) -> None:
     """Shortlist each query's k nearest targets outside its own group."""
     tree = build_tree(targets.rows)
     slot_groups = target_groups[tree.order]
@@ -60,13 +60,11 @@ def search_tree(
     node_groups = np.where(smallest == largest, smallest, MIXED)
     # In the tree's order, one query finds in the cache what the last one read.
     visits = tree.order[: len(targets)] if queries is targets else np.arange(len(queries), dtype=np.int32)
-    lists = empty_shortlists(len(queries), k)
 
     def search_block(block: slice) -> None:
         _descend(visits[block], queries.rows, query_groups, *tree, slot_groups, node_groups, k, lists)
 
     run_tasks(search_block, spans(len(visits), 1024), report=True)
-    return lists
 
 
 @kernel

@@ -12,7 +12,8 @@ from graphssl.runtime.threads import run_split
 
 # A logistic model of being right, on the columns of `signs`; docs/defaults.md says what it was fitted to.
 PRIOR = np.array([0.89, -0.18, -0.52, -2.0, -0.7, 0.53, 0.17])
-PRIOR_SPREAD = 1.2  # how far that model's intercept is off from one data set to the next
+PRIOR_WITH_OPINION = np.array([0.87, -0.21, -0.36, -7.34, -0.84, 0.22, 0.34, 0.44, 1.39, 4.8])
+PRIOR_SPREAD = 1.0  # how far that model's intercept is off from one data set to the next
 FEWEST_CHECKS = 10
 Z_95 = 1.96
 
@@ -33,6 +34,7 @@ def calibrate(
     rows: np.ndarray,
     problem: Problem,
     checks: tuple[np.ndarray, np.ndarray],
+    second_opinion: np.ndarray | None,
 ) -> Accuracy | None:
     """Rescale the probabilities of `rows` in place, keeping each row's order of classes.
 
@@ -40,7 +42,8 @@ def calibrate(
     """
     if not len(rows):
         return None
-    log_odds, classes = signs(probabilities, codes, rows, problem) @ PRIOR, probabilities.shape[1]
+    prior, classes = PRIOR if second_opinion is None else PRIOR_WITH_OPINION, probabilities.shape[1]
+    log_odds = signs(probabilities, codes, rows, problem, second_opinion) @ prior
     places, is_right = checks
     # Labels need not be as frequent as their classes, so each counts for its class's share of the rows.
     truth = problem.targets[places].argmax(axis=1)
@@ -73,7 +76,9 @@ def _chance(log_odds: np.ndarray, classes: int) -> np.ndarray:
     return np.asarray(1 / classes + (1 - 1 / classes) * expit(log_odds).clip(1e-4, 1 - 1e-6))
 
 
-def signs(probabilities: np.ndarray, codes: np.ndarray, rows: np.ndarray, problem: Problem) -> np.ndarray:
+def signs(
+    probabilities: np.ndarray, codes: np.ndarray, rows: np.ndarray, problem: Problem, second_opinion: np.ndarray | None
+) -> np.ndarray:
     """What tells a right label from a wrong one, in terms that mean the same for every method and data set."""
     weights, (count, classes) = problem.graph.weights, probabilities.shape
     margins, agreement = np.empty((2, count))
@@ -90,7 +95,12 @@ def signs(probabilities: np.ndarray, codes: np.ndarray, rows: np.ndarray, proble
     cut = (1.01 - around.mean()) / (1.01 - shares @ shares)
     overall = 1, np.log(cut), np.log(min(len(problem.rows) / classes, 50)), np.log(classes)
     local = ndtri(ranks), np.log(1.02 - around), np.log(shares[codes[rows]] * classes).clip(-2, 2)
-    return np.column_stack([*local, np.broadcast_to(overall, (len(rows), len(overall)))])
+    columns = [*local, np.broadcast_to(overall, (len(rows), len(overall)))]
+    if second_opinion is not None:
+        agrees = second_opinion[rows] == codes[rows]
+        by_class = (np.bincount(codes[rows], agrees, classes) + 1) / (shares * len(rows) + 2)
+        columns += [agrees, by_class[codes[rows]], np.full(len(rows), agrees.mean())]
+    return np.column_stack(columns)
 
 
 @kernel
@@ -121,5 +131,6 @@ def _set_best(
         best = probabilities[row, codes[row]]
         kept = (1 - chance) / (1 - best) if chance > best else (chance - blind) / (best - blind)
         for column in range(probabilities.shape[1]):
-            probabilities[row, column] = kept * probabilities[row, column] + (1 - kept) * blind * (chance <= best)
+            mixed = kept * probabilities[row, column] + (1 - kept) * blind * (chance <= best)
+            probabilities[row, column] = min(mixed, chance)  # rounding must not break a tie
         probabilities[row, codes[row]] = chance

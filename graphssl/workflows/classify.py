@@ -32,7 +32,7 @@ def classify(setup: Setup) -> Result:
     rough = Sureness(probabilities, confidence)
     return Result(
         labels=labels.decode(codes), classes=labels.classes, codes=codes, status_codes=status, rough=rough,
-        refine=partial(_calibrated, rough, setup, problem, solution.checks, codes, status, thread_count()),
+        refine=partial(_calibrated, rough, setup, problem, solution, codes, status, thread_count()),
         make_model=partial(Model.fit, setup, CLASSES, status, native), **Result.common(setup, solution),
     )  # fmt: skip
 
@@ -51,7 +51,7 @@ def _evidence(solution: Solution, problem: Problem) -> tuple[np.ndarray, np.ndar
 
 
 def _calibrated(
-    rough: Sureness, setup: Setup, problem: Problem, checks: tuple[np.ndarray, np.ndarray] | None, codes: np.ndarray,
+    rough: Sureness, setup: Setup, problem: Problem, solution: Solution, codes: np.ndarray,
     status: np.ndarray, threads: int,
 ) -> Sureness:  # fmt: skip
     rows = np.flatnonzero(status == INFERRED)
@@ -59,7 +59,14 @@ def _calibrated(
         return rough
     probabilities, confidence = rough.probabilities.copy(), rough.confidence.copy()
     with use_threads(threads), stage("calibrate"), quiet():
-        accuracy = calibrate(probabilities, codes, rows, problem, checks or _hold_out(setup, problem))
+        accuracy = calibrate(
+            probabilities,
+            codes,
+            rows,
+            problem,
+            solution.checks or _hold_out(setup, problem),
+            solution.second_opinion() if solution.second_opinion else None,
+        )
     confidence[rows] = probabilities[rows, codes[rows]]
     return Sureness(probabilities, confidence, accuracy)
 

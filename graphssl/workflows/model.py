@@ -7,19 +7,25 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import softmax
 
 from graphssl.errors import InputError
 from graphssl.graphs.connect import FAR_FOR_ONE
 from graphssl.graphs.points import SCALE_NEIGHBORS, spatial
 from graphssl.graphs.weights import local_kernel
-from graphssl.inputs.features import Matrix, check_features
+from graphssl.inputs.features import Matrix, check_features, sample_rows
 from graphssl.inputs.labels import Labels
 from graphssl.inputs.prepare import Preparation
+from graphssl.inputs.spectrum import COMPONENTS
 from graphssl.inputs.targets import CLASSES, REGRESSION
+from graphssl.methods import Auto
+from graphssl.methods.discriminant import Linear, fit_guesses
 from graphssl.methods.kernels import KernelExpansion
 from graphssl.neighbors import Search
+from graphssl.neighbors.exact import search_within
 from graphssl.neighbors.index import Index
-from graphssl.neighbors.space import Space, make_space
+from graphssl.neighbors.search import unpack
+from graphssl.neighbors.space import FAST_METRICS, Space, make_space
 from graphssl.runtime.threads import use_threads
 from graphssl.storage.archive import open_archive, save_archive
 from graphssl.storage.records import flatten, rebuild
@@ -36,6 +42,7 @@ class Model:
     """Get one from `Result.to_model` or `Model.load`. It holds the fitted rows, so treat it as you do the data.
 
     A new row takes the weighted mean of its ten nearest fitted rows, or the values of one that it equals.
+    After `auto`, a linear model of the answer joins in as far as it helps.
     After `laprls` and `lapsvm` it takes their kernel function's value instead.
     """
 
@@ -52,6 +59,8 @@ class Model:
     expansion: KernelExpansion | None
     factor: float  # the expansion's scores become factor × score + offset
     offset: np.ndarray | None
+    linear: Linear | None = None
+    linear_share: float = 0.0
 
     @classmethod
     def fit(cls, setup: Setup, task: str, status: np.ndarray, native: tuple | None, values: np.ndarray) -> "Model":
@@ -64,10 +73,35 @@ class Model:
         is_na = type(marker).__name__ == "NAType"
         with use_threads(None):
             radii = points.radii
-        return cls(
+        model = cls(
             task, setup.columns, preparation, points.search, rows, radii, values.copy(), status, classes,
             None if is_na else marker, *(native or (None, 1.0, None)),
         )  # fmt: skip
+        if isinstance(setup.method, Auto) and model._is_narrow():
+            with use_threads(None):
+                model._add_linear()
+        return model
+
+    def _is_narrow(self) -> bool:
+        return isinstance(self.rows, np.ndarray) and self.columns > 1 and self.rows.shape[1] <= COMPONENTS + 1
+
+    def _add_linear(self) -> None:
+        """Give a linear fit to the answer the share that best restores fitted rows from the others."""
+        inferred = sample_rows(np.flatnonzero(self.status_codes == INFERRED), 8192)
+        if len(inferred) < 100 or self.search.metric not in FAST_METRICS:
+            return
+        codes, tried = self.values[inferred].argmax(axis=1), sample_rows(np.arange(len(inferred)), 500)
+        self.linear = fit_guesses(self.rows[inferred].astype(float), codes, len(self.classes))[0]
+        rows, space = inferred[tried], make_space(self.rows, self.search.metric)
+        nearby = self._mean_of(*unpack(space, search_within(space, SCALE_NEIGHBORS, rows), SCALE_NEIGHBORS))[0]
+        votes, shares = self._linear_votes(self.rows[rows]), (0, 0.25, 0.5, 0.75, 1)
+        right = [(((1 - share) * nearby + share * votes).argmax(axis=1) == codes[tried]).sum() for share in shares]
+        self.linear_share = shares[np.argmax(right)]
+
+    def _linear_votes(self, features: Matrix) -> np.ndarray:
+        assert self.linear
+        rows = features.toarray() if sp.issparse(features) else features
+        return np.asarray(softmax(rows @ self.linear.slopes + self.linear.intercepts, axis=1))
 
     @cached_property
     def _index(self) -> Index:
@@ -85,7 +119,9 @@ class Model:
             if features.shape[1] != self.columns:
                 raise InputError(f"X has {features.shape[1]:,} columns, but the model was fitted to {self.columns:,}.")
             features = self.preparation.apply(features)
-            values, status = self._from_neighbors(features)
+            values, status, is_fitted = self._mean_of(*self._index.query(self._index.space.embed(features)))
+            if self.linear_share:
+                values[~is_fitted] += self.linear_share * (self._linear_votes(features) - values)[~is_fitted]
             if self.expansion:
                 scores = self.factor * self.expansion.evaluate(features) + self.offset
                 values = exponentiate(scores, 1.0) if self.task == CLASSES else scores
@@ -99,8 +135,8 @@ class Model:
             labels=labels, classes=self.classes, rough=Sureness(values, confidence), codes=codes, status_codes=status
         )
 
-    def _from_neighbors(self, features: Matrix) -> tuple[np.ndarray, np.ndarray]:
-        indices, distances = self._index.query(self._index.space.embed(features))
+    def _mean_of(self, indices: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The neighbours' weighted mean, each row's status, and whether it equals a fitted row."""
         is_listed = indices >= 0
         distances = spatial(np.where(is_listed, distances, 0), self.search.metric)
         radii = distances.max(axis=1, keepdims=True)
@@ -114,7 +150,7 @@ class Model:
         nearest = indices[:, 0]
         is_far = (distances[:, 0] > FAR_FOR_ONE * self.radii[nearest]) | (self.status_codes[nearest] == DISTANT)
         status = np.where(totals[:, 0] > 0, np.where(is_far, DISTANT, INFERRED), UNREACHED).astype(np.uint8)
-        return values.reshape(len(values), -1), status
+        return values.reshape(len(values), -1), status, is_same[:, 0]
 
     def save(self, path: str | PathLike) -> None:
         """Write an .npz of plain arrays; nothing in it is pickled."""
@@ -124,5 +160,5 @@ class Model:
     @classmethod
     def load(cls, path: str | PathLike) -> "Model":
         with open_archive(path, "model") as (header, arrays):
-            model: Model = rebuild(header["model"], arrays, (cls, Preparation, Search, KernelExpansion))
+            model: Model = rebuild(header["model"], arrays, (cls, Preparation, Search, KernelExpansion, Linear))
             return model

@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from helpers import blobs, manifold, one_hot, reveal
+from scipy.stats import binomtest
+from sklearn.datasets import load_wine
+from sklearn.linear_model import LogisticRegression
+
+from graphssl import propagate
+from graphssl.inputs.prepare import choose_preparation
+from graphssl.inputs.spectrum import _all_components, _top_components
+from graphssl.methods.discriminant import fit_labels
+
+
+def accuracy(result, truth):
+    return (result.labels == truth)[result.status != "given"].mean()
+
+
+def topics(rng, n=600):
+    truth = np.arange(n) % 3
+    words = rng.dirichlet(np.full(2000, 0.05), 3) * 0.3 + 0.7 * rng.dirichlet(np.full(2000, 0.1))
+    return sp.csr_matrix(np.array([rng.multinomial(30, words[c]) for c in truth])), truth
+
+
+def test_kinds_of_data_are_told_apart(digits, rng):
+    counts = topics(rng)[0]
+    cases = [
+        (digits[0], "pixels or counts"),
+        (rng.poisson(rng.lognormal(0, 1.5, 200) * rng.gamma(0.3, 3, (500, 200))), "pixels or counts"),
+        (manifold(500, 100), "embeddings"),
+        (load_wine().data, "a table"),
+        (np.c_[rng.normal(5e4, 1e4, 500), np.eye(80)[rng.integers(80, size=500)]], "a table"),
+        (counts, "TF-IDF"),
+        (counts.toarray(), "TF-IDF"),
+        (counts * 0.37, "sparse weights"),
+        (blobs([100] * 3, gap=30, columns=5)[0], "as given"),
+    ]
+    for X, kind in cases:
+        plan = choose_preparation(X, "auto", None)
+        assert kind in plan.description
+        np.testing.assert_allclose(plan.apply(X[:7]), plan.apply(X)[:7], atol=1e-5)
+    assert choose_preparation(digits[0], "auto", "cosine").description == "as given"
+
+
+def test_a_tables_units_do_not_matter():
+    X, truth = load_wine(return_X_y=True)
+    y = reveal(truth, 3)
+    result = propagate(X, y)
+    assert accuracy(result, truth) > 0.9
+    np.testing.assert_array_equal(propagate(X * np.geomspace(1e-3, 1e5, 13) + 50, y).labels, result.labels)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+@pytest.mark.parametrize("shift", [0, -8])
+def test_the_scale_of_wide_data_barely_matters(digits, scale, shift):
+    X, y = digits[0] + shift, digits[1]
+    assert (propagate(X * scale, y).labels == propagate(X, y).labels).mean() > 0.995
+
+
+def test_noise_is_projected_away():
+    X, truth = blobs([600, 600], gap=3, columns=200)
+    y = reveal(truth, 5)
+    assert (
+        accuracy(propagate(X, y), truth)
+        > 0.85
+        > accuracy(propagate(X, y, features="raw", method="poisson"), truth) + 0.1
+    )
+
+
+def test_text(rng):
+    X, truth = topics(rng)
+    assert accuracy(propagate(X, reveal(truth, 2)), truth) > 0.95
+
+
+def test_the_supervised_model_takes_over_where_the_graph_does_not_help(rng):
+    X = rng.normal(size=(3000, 40)) * np.r_[0.3, np.ones(39)]
+    truth = (X[:, 0] > 0).astype(int)
+    y = reveal(truth, 150)
+    result = propagate(X, y)
+    assert "the graph does not help" in result.summary()
+    assert accuracy(result, truth) > LogisticRegression().fit(X[y >= 0], y[y >= 0]).score(X, truth) - 0.04
+
+
+@pytest.mark.parametrize("counts", [[5, 5], [38, 2]])
+def test_a_rare_class_keeps_its_size(counts):
+    X, truth = blobs([1900, 100], gap=5, columns=5)
+    labels = propagate(X, reveal(truth, counts)).labels
+    assert 0.035 < labels.mean() < 0.08
+    assert labels[truth == 1].mean() > 0.85
+
+
+@pytest.mark.parametrize("method", ["auto", "poisson", "harmonic", "geodesic"])
+@pytest.mark.parametrize("gap", [1.5, 3, 6])
+def test_confidence_matches_accuracy(method, gap):
+    X, truth = blobs([700] * 3, gap=gap, columns=6)
+    result = propagate(X, reveal(truth, 30), method=method)
+    inferred = result.status == "inferred"
+    is_right, confidence = (result.labels == truth)[inferred], result.confidence[inferred]
+    halves = np.array_split(np.argsort(confidence), 2)
+    assert max(abs(is_right[rows].mean() - confidence[rows].mean()) for rows in halves) < 0.11
+    assert result.accuracy.low - 0.02 < is_right.mean() < result.accuracy.high + 0.02
+    np.testing.assert_array_equal(confidence, result.probabilities[inferred].max(axis=1))
+
+
+def test_the_summary_gives_wilsons_interval_or_says_that_it_cannot():
+    X, truth = blobs([200, 200], gap=40)
+    result = propagate(X, reveal(truth, 10))
+    assert [result.accuracy.low, result.accuracy.high] == pytest.approx(
+        binomtest(20, 20).proportion_ci(method="wilson"), 1e-3
+    )
+    assert "95% interval 84% to 100%" in result.summary()
+    assert "too few labels to tell" in propagate(X, reveal(truth, 1)).summary()
+
+
+@pytest.mark.parametrize("columns", [5, 60])
+@pytest.mark.parametrize("convert", [np.asarray, sp.csr_matrix])
+def test_discriminant_matches_its_formula(rng, columns, convert):
+    X, Y = rng.normal(size=(30, columns)), one_hot(np.arange(30) % 4)
+    means = (Y / Y.sum(axis=0)).T @ X
+    scatter, shrinkage = (X - Y @ means).T @ (X - Y @ means) / 26, columns / (columns + 52)
+    covariance = (1 - shrinkage) * scatter + shrinkage * scatter.trace() / columns * np.eye(columns)
+    np.testing.assert_allclose(
+        fit_labels(convert(X), Y, np.ones(columns)).slopes, np.linalg.solve(covariance, means.T), atol=1e-9
+    )
+
+
+def test_randomised_components_match_exact_ones(rng):
+    X = (rng.normal(size=(600, 300)) * np.geomspace(10, 0.01, 300) + 5).astype(np.float32)
+    exact, found = _all_components(X - X.mean(axis=0)), _top_components(sp.csr_matrix(X), X.mean(axis=0))
+    np.testing.assert_allclose(found[0][:60], exact[0][:60], rtol=1e-2)
+    np.testing.assert_allclose(np.abs(np.vecdot(found[1][:, :10], exact[1][:, :10], axis=0)), 1, atol=1e-2)
