@@ -66,10 +66,11 @@ def greedy(folder):
     def b_suitor():
         matcher = networkit.matching.BSuitorMatcher(peer, 10)
         matcher.run()
-        return matcher.getBMatching().size()
+        return matcher.getBMatching()
 
     ours, matched = best_time(lambda: match_greedily(edges, edges.lengths, np.full(70_000, 10, np.int32)))
-    theirs, size = best_time(b_suitor)
+    theirs, matching = best_time(b_suitor)
+    size = sum(map(len, matching.getMatches())) // 2
     header("Candidates", "graphssl, s", "Edges", "NetworKit, s", "Edges", "Ratio")
     row(f"{len(edges.heads):,}", ours, f"{len(matched.heads):,}", theirs, f"{size:,}", f"{theirs / ours:.1f}×")
 

@@ -7,17 +7,20 @@ if TYPE_CHECKING:
     from graphssl.errors import GraphSSLWarning, InputError
     from graphssl.estimators import GraphClassifier, GraphRegressor, HideLabels, LabelPropagation, LabelSpreading
     from graphssl.graphs import Graph, build_graph
+    from graphssl.inputs.table import Table
     from graphssl.neighbors import Neighbors, find_neighbors
+    from graphssl.workflows.audit import Audit, audit_labels
     from graphssl.workflows.comparison import Comparison, compare
     from graphssl.workflows.model import Model
     from graphssl.workflows.propagate import propagate
     from graphssl.workflows.result import Result
+    from graphssl.workflows.suggest import suggest_labels
 
 __version__ = "0.1.0"
 __all__ = [
-    "Comparison", "Graph", "GraphClassifier", "GraphRegressor", "GraphSSLWarning", "HideLabels", "InputError",
-    "LabelPropagation", "LabelSpreading", "Model", "Neighbors", "Result", "build_graph", "compare", "find_neighbors",
-    "propagate",
+    "Audit", "Comparison", "Graph", "GraphClassifier", "GraphRegressor", "GraphSSLWarning", "HideLabels", "InputError",
+    "LabelPropagation", "LabelSpreading", "Model", "Neighbors", "Result", "Table", "audit_labels", "build_graph",
+    "compare", "find_neighbors", "propagate", "suggest_labels",
 ]  # fmt: skip
 
 # Imported on first use, so that no job pays for the libraries of another.
@@ -26,8 +29,11 @@ _HOMES = {
     "estimators": ("GraphClassifier", "GraphRegressor", "HideLabels", "LabelPropagation", "LabelSpreading"),
     "families": (),
     "graphs": ("Graph", "build_graph"),
+    "inputs.table": ("Table",),
     "methods": (),
     "neighbors": ("Neighbors", "find_neighbors"),
+    "workflows.audit": ("Audit", "audit_labels"),
+    "workflows.suggest": ("suggest_labels",),
     "workflows.comparison": ("Comparison", "compare"),
     "workflows.model": ("Model",),
     "workflows.propagate": ("propagate",),

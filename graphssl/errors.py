@@ -22,7 +22,7 @@ def check_choice(what: str, name: object, choices: Collection[str]) -> None:
         return
     nearest = get_close_matches(str(name), choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    raise InputError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+    raise InputError(f"Unknown {what} {name!r}.{hint} Choose from: {name_some(choices, 30)}.")
 
 
 def check_count(name: str, value: object, minimum: int = 1) -> None:

@@ -10,7 +10,8 @@ import scipy.sparse as sp
 
 from graphssl import propagate
 from graphssl.cli import main
-from graphssl.storage.output import write_csv, write_whole
+from graphssl.storage.output import write_whole
+from graphssl.storage.tables import write_table
 
 
 @pytest.fixture
@@ -53,7 +54,9 @@ def test_options_and_standard_output(digits, tmp_path, capsys):
         ("{folder}/cut.npz", "not a whole .npz"),
         ("{folder}/objects.npz", "Python objects"),
         ("{data} --y-key labels", "it holds: X, y"),
-        ("{data} -o {data}", "End it in .csv"),
+        ("{data} --text X", "does not apply"),
+        ("{data} -o {folder}/out.xlsx", "End its name in"),
+        ("{data} -o {data}", "will not be overwritten"),
         ("{data} --save-graph {data}", "will not be overwritten"),
         ("{data} -o {folder}/nowhere/out.csv", "Cannot write"),
         ("{data} --graph nkk", "Unknown graph"),
@@ -73,7 +76,7 @@ def test_bad_input_gets_one_message(data, flags, cause, capsys):
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
-    write_csv(tmp_path / "out.csv", {"label": np.array(["=1+1", "@x", "-1", "+1.5e3", "-a", 'é, "b"'])})
+    write_table(tmp_path / "out.csv", {"label": np.array(["=1+1", "@x", "-1", "+1.5e3", "-a", 'é, "b"'])})
     cells = [row["label"] for row in read((tmp_path / "out.csv").read_text("utf-8-sig"))]
     assert cells == ["'=1+1", "'@x", "-1", "+1.5e3", "'-a", 'é, "b"']
 

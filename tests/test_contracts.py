@@ -127,3 +127,13 @@ def test_components_are_documented_and_refuse_unknown_options(base):
         assert component(**component().get_params()) == component()
         with pytest.raises(InputError, match="nonsense"):
             base.create(name, {"nonsense": 1})
+
+
+@pytest.mark.parametrize(
+    "graph", [name for name in Constructor.registry if name not in ("preferential-attachment", "b-matching")]
+)
+def test_row_order_does_not_change_a_deterministic_graph(rng, graph):
+    X, truth = blobs([80, 80], gap=3, columns=4)
+    y, order = reveal(truth, 4), rng.permutation(160)
+    plain, moved = build_graph(X, graph, y=y).weights, build_graph(X[order], graph, y=y[order]).weights
+    np.testing.assert_allclose(moved.toarray(), plain[order][:, order].toarray(), atol=1e-5)

@@ -183,3 +183,36 @@ def test_shares_are_matched(rng, classes):
     bias, winners = match_shares(table, shares)
     np.testing.assert_array_equal(winners, (table + bias).argmax(axis=1))
     np.testing.assert_allclose(np.bincount(winners, minlength=classes) / 20_000, shares, atol=2e-3)
+
+
+def test_gtam(case):
+    _, y, _, L, W, Y = case
+    d, Y, priors = L.diagonal(), Y.copy(), Y[y >= 0].mean(axis=0)
+    S = W / np.sqrt(np.outer(d, d))
+    P = 0.5 * np.linalg.inv(np.eye(300) - 0.5 * S)
+    A = P.T @ (np.eye(300) - S) @ P + (P - np.eye(300)).T @ (P - np.eye(300))
+    while True:
+        Z = 3 * priors * d[:, None] * Y / (d @ Y)
+        if Y.any(axis=1).all():
+            break
+        Q = np.where(Y.any(axis=1, keepdims=True), np.inf, A @ Z)
+        Y[np.unravel_index(Q.argmin(), Q.shape)] = 1
+    np.testing.assert_allclose(scores(case, "gtam", mu=1), P @ Z, atol=1e-8)
+    with pytest.raises(InputError, match="at most 20,000 rows"):
+        propagate(np.zeros((30_000, 2)), np.arange(30_000) % 2, method="gtam")
+
+
+def test_siis_minimises_its_objective(case):
+    _, y, _, L, W, Y = case
+    values, V = scipy.linalg.eigh(L, np.diag(L.diagonal()), subset_by_index=(0, 3))
+    V, (heads, tails) = V * np.sqrt(L.trace()), np.nonzero(np.triu(W))
+
+    def objective(A):
+        F = V @ A.reshape(4, 3)
+        roughness = np.average(np.linalg.norm(F[heads] - F[tails], axis=1), weights=W[heads, tails]) * 13
+        return (
+            roughness + 2 * np.linalg.norm((F - Y)[y >= 0], axis=1).sum() + values @ (A.reshape(4, 3) ** 2).sum(axis=1)
+        )
+
+    found = np.linalg.lstsq(V, scores(case, "siis", n_vectors=4, fidelity=2, beta=1))[0].ravel()
+    assert objective(found) <= 1.001 * minimize(objective, np.full(12, 0.1)).fun

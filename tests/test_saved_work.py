@@ -91,7 +91,7 @@ def test_commands_save_and_reuse(digits, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     np.savez("data.npz", X=X, y=y, y_true=truth)
     np.savez("new.npz", X=X[:100] + 0.1)
-    assert main(["graph", "data.npz", "--graph", "near-regular", "-o", "g.npz", "--truth-key", "y_true", "--json"]) == 0
+    assert main(["graph", "data.npz", "--graph", "near-regular", "-o", "g.npz", "--truth", "y_true", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["cross_class_share"] < 0.1
     assert main(["propagate", "data.npz", "--graph", "g.npz", "--save-model", "m.npz"]) == 0
     assert "near-regular" in capsys.readouterr().err

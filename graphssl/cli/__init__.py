@@ -1,44 +1,13 @@
 """The `graphssl` command. Exit status: 0 done, 2 bad input or usage, 1 anything else."""
 
-import argparse
-import os
-import sys
-import warnings
 from collections.abc import Sequence
-
-import graphssl
-from graphssl.cli import compare, graph, predict, propagate
-from graphssl.cli.terminal import progress_bar, with_flags
-from graphssl.errors import InputError
-
-COMMANDS = (propagate, predict, graph, compare)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="graphssl", description=graphssl.__doc__)
-    parser.add_argument("--version", action="version", version=f"graphssl {graphssl.__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in COMMANDS:
-        command.register(commands)
-    args = parser.parse_args(argv)
-    try:
-        with warnings.catch_warnings(), progress_bar(not args.quiet):
-            warnings.showwarning = lambda message, *_, **__: print(f"graphssl: warning: {message}", file=sys.stderr)
-            summary = args.run(args)
-    except InputError as error:
-        return _fail(with_flags(str(error)), 2)
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
-    except (OSError, MemoryError) as error:
-        return _fail(str(error) or "out of memory", 1)
-    except KeyboardInterrupt:
-        return _fail("interrupted", 1)
-    if summary and not args.quiet:
-        print(summary, file=sys.stderr)
-    return 0
+    if argv is None:  # the process is ours, and Ctrl-C should work during the slow imports too
+        from graphssl.cli.interrupt import exit_on_interrupt
 
+        exit_on_interrupt()
+    from graphssl.cli.dispatch import run
 
-def _fail(message: str, status: int) -> int:
-    print(f"graphssl: error: {message}", file=sys.stderr)
-    return status
+    return run(argv)

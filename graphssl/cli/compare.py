@@ -4,9 +4,13 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from graphssl.cli.options import add_command, add_search_options, library_options, read_input
+from graphssl.cli.inputs import read_input
+from graphssl.cli.options import add_command, add_search_options, library_options
+from graphssl.cli.outputs import input_paths
 from graphssl.errors import check_choice, import_extra
-from graphssl.storage.output import STANDARD_OUTPUT, check_output, write_csv, write_whole
+from graphssl.inputs.table import Table
+from graphssl.storage.output import STANDARD_OUTPUT, check_output, write_whole
+from graphssl.storage.tables import write_table
 
 DESCRIPTION = """Score graphs and methods against known classes, on the same splits.
 
@@ -30,7 +34,7 @@ def register(commands: Any) -> None:
     add = parser.add_argument
     add("-o", "--output", type=Path, metavar="FILE", help=".csv, .md or .tex (default: Markdown on standard output)")
     add("--plot", type=Path, metavar="FILE", help="a figure: .png, .pdf or .svg")
-    add("--truth-key", metavar="KEY", help="the true classes (default: y_true if the file has it, else the labels)")
+    add("--truth", metavar="COLUMN", help="the true classes (default: y_true if the file has it, else the labels)")
     add = parser.add_argument_group("grid").add_argument
     add("--graphs", nargs="+", metavar="NAME", help="the first is the reference (default: knn mutual-knn)")
     add("--methods", nargs="+", metavar="NAME", help="default: poisson spreading")
@@ -42,7 +46,7 @@ def register(commands: Any) -> None:
     add("--noise", nargs="+", type=float, metavar="SHARE", help="shares of wrong labels (default: 0)")
     add("--noise-kind", choices=("uniform", "pair"), help="wrong labels go to any class, or to the next")
     add("--match-edges", action="store_true", help="resize the other graphs to the first one's edge count")
-    add("--features", choices=("raw", "auto"), help="default: raw")
+    add("--features", choices=("raw", "auto"), help="default: auto for a table, else raw")
     add("--connect", action="store_true", help="join stranded components")
     add_search_options(parser)
     parser.set_defaults(run=run, settings=[])
@@ -54,20 +58,22 @@ def run(args: argparse.Namespace) -> str:
     output = args.output or STANDARD_OUTPUT
     form = ".md" if output == STANDARD_OUTPUT else output.suffix.lower()
     check_choice("table format", form, (".csv", ".md", ".tex"))
-    check_output(output, [args.input])
+    check_output(output, input_paths(args))
     if args.plot:
         check_choice("figure format", args.plot.suffix.lower(), (".png", ".pdf", ".svg"))
-        check_output(args.plot, [args.input])
+        check_output(args.plot, input_paths(args))
         import_extra("matplotlib", "plot")
     data = read_input(args, needs_labels=False)
-    key = args.truth_key or ("y_true" if "y_true" in data.names else args.y_key)
+    key = args.truth or ("y_true" if "y_true" in data.names else None)
+    truth = data.extra(key) if key else data.y
+    args.features = args.features or ("auto" if isinstance(data.X, Table) else "raw")
     options = library_options(args, **{name: value for name in LISTS if (value := getattr(args, name)) is not None})
     if args.splits:
-        options["splits"] = [rows for name in args.splits for rows in data.column(name, "--splits")]
+        options["splits"] = [rows for name in args.splits for rows in data.extra(name)]
     checkpoint = None if output == STANDARD_OUTPUT else output.with_name(f"{output.name}.runs")
-    table = compare(data.X, data.column(key, "--truth-key"), checkpoint=checkpoint, **options)
+    table = compare(data.X, truth, checkpoint=checkpoint, **options)
     if form == ".csv":
-        write_csv(output, {name: column.to_numpy() for name, column in table.items()})
+        write_table(output, {name: column.to_numpy() for name, column in table.items()})
     else:
         with write_whole(output) as stream:
             stream.write(f"{table.to_markdown() if form == '.md' else table.to_latex()}\n".encode())

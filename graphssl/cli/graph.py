@@ -5,14 +5,17 @@ import json
 from pathlib import Path
 from typing import Any
 
-from graphssl.cli.options import add_command, add_graph_options, library_options, read_input
+from graphssl.cli.inputs import read_input
+from graphssl.cli.options import add_command, add_graph_options, library_options
+from graphssl.cli.outputs import input_paths
 from graphssl.errors import InputError
-from graphssl.graphs import build_graph
+from graphssl.graphs import Graph, build_graph
+from graphssl.inputs.table import Table
 from graphssl.storage.output import STANDARD_OUTPUT, check_output
 
 DESCRIPTION = """Build a graph, print its statistics, and optionally save it.
 
-The features are used as they are. Labels are optional; with them, the share of edges that cross classes is shown."""
+The input may be a graph already. Labels are optional; with them, the share of edges that cross classes is shown."""
 
 
 def register(commands: Any) -> None:
@@ -20,8 +23,9 @@ def register(commands: Any) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help=".npz, .csv (an edge list) or .graphml")
     parser.add_argument("--connect", action="store_true", help="join the components by their shortest edges")
     parser.add_argument(
-        "--truth-key", metavar="KEY", help="true classes to count crossing edges by (default: the labels)"
+        "--truth", metavar="COLUMN", help="true classes to count crossing edges by (default: the labels)"
     )
+    parser.add_argument("--features", choices=("auto", "raw"), help="default: auto for a table, else raw")
     parser.add_argument("--json", action="store_true", help="print the statistics as JSON")
     add_graph_options(parser, "knn")
     parser.set_defaults(run=run)
@@ -31,10 +35,14 @@ def run(args: argparse.Namespace) -> str:
     if args.output:
         if args.output == STANDARD_OUTPUT or args.output.suffix.lower() not in (".npz", ".csv", ".graphml"):
             raise InputError(f"Cannot tell the format of {args.output}: end it in .npz, .csv or .graphml.")
-        check_output(args.output, [args.input])
+        check_output(args.output, input_paths(args))
     data = read_input(args, needs_labels=False)
-    truth = data.column(args.truth_key, "--truth-key") if args.truth_key else data.y
-    graph = build_graph(data.X, **library_options(args, graph=args.graph, y=data.y, connect=args.connect))
+    truth = data.extra(args.truth) if args.truth else data.y
+    features = args.features or ("auto" if isinstance(data.X, Table) else "raw")
+    options = library_options(args, graph=args.graph, y=data.y, connect=args.connect, features=features)
+    graph = data.X if isinstance(data.X, Graph) else build_graph(data.X, **options)
+    if data.ids is not None:
+        graph.nodes = data.ids.tolist()
     stats = graph.stats(truth, **({} if args.unlabeled is None else {"unlabeled": args.unlabeled}))
     if args.output:
         graph.save(args.output)

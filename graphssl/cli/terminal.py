@@ -29,4 +29,5 @@ def progress_bar(wanted: bool) -> Iterator[None]:
 
 def with_flags(message: str) -> str:
     """Reword advice such as `unlabeled=-1` as the command-line option."""
-    return re.sub(r"\b(unlabeled|task)=", r"--\1=", message).replace("--unlabeled=None", "--unlabeled=''")
+    message = re.sub(r"\b(unlabeled|task|decimal|dates|features|noise|text)=(?=[\w'-]|,)", r"--\1=", message)
+    return message.replace("--unlabeled=None", "--unlabeled=''").replace("--text=,", "--text,")

@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from graphssl.errors import InputError
-from graphssl.families.base import PartlyLabelledClassifier
+from graphssl.families.base import PartlyLabelledClassifier, validated
 from graphssl.inputs.labels import AUTO, as_column
 from graphssl.inputs.targets import REGRESSION, encode_targets
 from graphssl.workflows.propagate import propagate
@@ -31,7 +31,7 @@ class _GraphEstimator(BaseEstimator):
 
     def _propagate(self, X: Any, y: Any, label_weights: Any, **options: Any) -> Result:
         result = propagate(X, y, label_weights=label_weights, **self.get_params(deep=False), **options)
-        self.model_, self.graph_, self.summary_ = result.to_model(), result.graph, result.summary()
+        self.model_, self.graph_, self.accuracy_ = result.to_model(), result.graph, result.accuracy
         self.transduction_, self.status_ = result.labels, result.status
         self.n_iter_ = max(1, result.convergence.iterations)
         return result
@@ -46,15 +46,15 @@ class GraphClassifier(PartlyLabelledClassifier, _GraphEstimator):
     Attributes:
         transduction_, label_distributions_, confidence_, status_: For the training rows.
         model_: The `Model` that labels new rows; it can be saved without pickle.
-        graph_, summary_: As on `Result`.
+        graph_, accuracy_: As on `Result`.
     """
 
     def __init__(
         self, graph: Any = AUTO, method: Any = AUTO, *, k: int | None = None, metric: str | None = None,
-        features: str = AUTO, class_prior: Any = None, unlabeled: Any = AUTO, connect: bool = True,
+        features: str = AUTO, class_prior: Any = None, noise: str = "keep", unlabeled: Any = AUTO, connect: bool = True,
         random_state: int = 0, n_jobs: int | None = None,
     ) -> None:  # fmt: skip
-        self.class_prior = class_prior
+        self.class_prior, self.noise = class_prior, noise
         super().__init__(
             graph, method, k=k, metric=metric, features=features, unlabeled=unlabeled, connect=connect,
             random_state=random_state, n_jobs=n_jobs,
@@ -86,13 +86,13 @@ class GraphRegressor(RegressorMixin, _GraphEstimator):
     def fit(self, X: Any, y: Any, label_weights: Any = None) -> Self:
         if y is None:
             raise InputError("GraphRegressor requires y to be passed, but the target y is None.")
-        X = validate_data(self, X, accept_sparse="csr", ensure_min_samples=2)
+        X = validated(self, X, ensure_min_samples=2)
         self._propagate(X, np.asanyarray(y), label_weights, task=REGRESSION)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.model_.predict(validate_data(self, X, accept_sparse="csr", reset=False), self.n_jobs).labels
+        return self.model_.predict(validated(self, X, reset=False), self.n_jobs).labels
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows that y labels."""

@@ -12,7 +12,18 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from graphssl.errors import InputError
 from graphssl.inputs.features import Matrix
 from graphssl.inputs.labels import AUTO, Labels, as_column, encode_labels
+from graphssl.inputs.table import Table, as_table, is_table
 from graphssl.methods.kernels import centre_and_spread
+
+
+def validated(estimator: Any, X: Any, **options: Any) -> Any:
+    """scikit-learn's checks. A table is passed on whole where the estimator prepares the features itself."""
+    is_kept = is_table(X) and getattr(estimator, "features", None) == AUTO
+    return (
+        X
+        if isinstance(X, Table)
+        else validate_data(estimator, X, skip_check_array=is_kept, accept_sparse="csr", **options)
+    )
 
 
 class PartlyLabelledClassifier(ClassifierMixin, BaseEstimator):
@@ -28,16 +39,16 @@ class PartlyLabelledClassifier(ClassifierMixin, BaseEstimator):
     def _check_fit(self, X: Any, y: Any) -> tuple[Matrix, Labels]:
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        X = validate_data(self, X, accept_sparse="csr", ensure_min_samples=2)
+        X = validated(self, X, ensure_min_samples=2)
         if np.shape(np.asarray(y))[1:] == (1,):
             column_or_1d(y, warn=True)
-        labels = encode_labels(y, X.shape[0], getattr(self, "unlabeled", AUTO))
+        labels = encode_labels(y, len(as_table(X)) if is_table(X) else X.shape[0], getattr(self, "unlabeled", AUTO))
         self.classes_ = labels.classes
         return X, labels
 
     def _check_new(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        return validate_data(self, X, accept_sparse="csr", reset=False)
+        return validated(self, X, reset=False)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         raise NotImplementedError

@@ -1,6 +1,7 @@
 """`build_graph`: features in, a graph out."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from graphssl.graphs.connect import connect_graph
 from graphssl.graphs.constructor import Constructor
 from graphssl.graphs.graph import Graph
 from graphssl.graphs.points import Points
+from graphssl.inputs.encoding import encode_input
 from graphssl.inputs.features import Matrix, check_features
 from graphssl.inputs.labels import AUTO, encode_labels
+from graphssl.inputs.prepare import Preparation, choose_preparation
 from graphssl.neighbors import Neighbors, Search
 from graphssl.runtime.threads import use_threads
 
@@ -40,12 +43,22 @@ def take_search(options: dict[str, Any], neighbors: Neighbors | None, random_sta
     return Search(random_state=random_state, **taken)
 
 
+def prepared_points(
+    matrix: Matrix, neighbors: Neighbors | None, search: Search, features: str, metric: str | None
+) -> Points:
+    """`metric` is the one that the caller named, if any."""
+    preparation = Preparation(neighbors.metric) if neighbors else choose_preparation(matrix, features, metric)
+    prepared = None if matrix is None else preparation.apply(matrix)
+    return Points(prepared, replace(search, metric=preparation.metric), neighbors, matrix, preparation)
+
+
 def build_graph(
     X: Any,
     graph: str | Constructor = "knn",
     *,
     y: Any = None,
     unlabeled: Any = AUTO,
+    features: str = "raw",
     neighbors: Neighbors | None = None,
     connect: bool = False,
     random_state: int = 0,
@@ -59,6 +72,7 @@ def build_graph(
         graph: A name, "module:Class", or a constructor that holds its own options.
         y: Labels, for the constructors that use them.
         unlabeled: The value in y that means "no label"; see `propagate`.
+        features: "auto" first prepares them as `propagate` does.
         neighbors: An earlier search of X to reuse.
         connect: Join the components into one by their shortest edges.
         random_state: Seeds the search and any constructor that draws at random.
@@ -67,8 +81,9 @@ def build_graph(
     """
     options = {name: value for name, value in options.items() if value is not None}
     with use_threads(n_jobs):
-        features, neighbors = split_input(X, neighbors)
-        points = Points(features, take_search(options, neighbors, random_state), neighbors, source=features)
+        matrix, neighbors = split_input(encode_input(X, features)[0], neighbors)
+        metric = options.get("metric")
+        points = prepared_points(matrix, neighbors, take_search(options, neighbors, random_state), features, metric)
         constructor = Constructor.create(graph, options)
         if y is not None:
             points.labelled = np.asarray(encode_labels(y, len(points), unlabeled, min_classes=1).codes >= 0)

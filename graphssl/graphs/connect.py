@@ -110,8 +110,14 @@ def _with_bridges(graph: Graph, bridges: Edges) -> Graph:
 
 def distant_rows(graph: Graph, labelled: np.ndarray) -> np.ndarray:
     """A mask of the rows whose every path to a label crosses a gap in the data."""
+    groups = natural_groups(graph)
+    return ~np.isin(groups, groups[labelled], kind="table")
+
+
+def natural_groups(graph: Graph) -> np.ndarray:
+    """The components that are left without the edges that span gaps in the data."""
     if graph.lengths is None or graph.radii is None:
-        return np.zeros(len(graph), bool)
+        return graph.components
     radii, lengths = graph.radii, spatial(graph.lengths.data, graph.metric)
     suspects = np.flatnonzero(lengths > FAR_FOR_BOTH * radii.min())
     heads = np.searchsorted(graph.lengths.indptr, suspects, "right") - 1
@@ -120,8 +126,7 @@ def distant_rows(graph: Graph, labelled: np.ndarray) -> np.ndarray:
     if graph.metric == "cosine":
         is_far |= graph.lengths.data[suspects] == 1  # no column in common
     if not is_far.any():
-        return np.zeros(len(graph), bool)
+        return graph.components
     keep = np.ones(len(lengths), bool)
     keep[suspects[is_far]] = False
-    groups = connected_components(graph.lengths, keep)
-    return ~np.isin(groups, groups[labelled])
+    return connected_components(graph.lengths, keep)

@@ -12,7 +12,8 @@ from graphssl.graphs.edges import Edges, with_values
 from graphssl.graphs.given import check_weights
 from graphssl.graphs.graph import Graph
 from graphssl.storage.archive import open_archive, save_archive
-from graphssl.storage.output import check_output, write_csv, write_whole
+from graphssl.storage.output import check_output, write_whole
+from graphssl.storage.tables import write_table
 
 FACTS = ("description", "remarks", "fingerprint", "metric")
 EXPORTS = (".csv", ".graphml")
@@ -30,7 +31,7 @@ def save_graph(graph: Graph, path: str | PathLike) -> None:
         edges = Edges.from_matrix(weights)
         names = np.arange(len(graph)) if graph.nodes is None else np.array(list(map(str, graph.nodes)))
         columns = {"source": names[edges.heads], "target": names[edges.tails], "weight": edges.lengths}
-        write_csv(
+        write_table(
             path, columns | ({} if graph.lengths is None else {"length": Edges.from_matrix(graph.lengths).lengths})
         )
     else:

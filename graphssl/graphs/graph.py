@@ -13,11 +13,13 @@ from graphssl.errors import InputError
 from graphssl.graphs.components import connected_components
 from graphssl.graphs.edges import with_values
 from graphssl.graphs.given import check_weights, weights_from_edges
+from graphssl.graphs.points import spatial
 from graphssl.graphs.stats import describe
 from graphssl.inputs.labels import AUTO, encode_labels
 
 if TYPE_CHECKING:
     import networkx
+    from matplotlib.figure import Figure
 
 
 @dataclass(eq=False, repr=False)
@@ -71,6 +73,20 @@ class Graph:
     def components(self) -> np.ndarray:
         """Each row's connected component, numbered from 0."""
         return connected_components(self.weights)
+
+    @cached_property
+    def copies(self) -> np.ndarray | None:
+        """A number per row that identical rows share; None if no two are known to be identical."""
+        if self.lengths is None or self.radii is None:
+            return None
+        is_nil = spatial(self.lengths.data, self.metric) <= 1e-5 * self.radii.min()
+        return connected_components(self.lengths, is_nil) if is_nil.any() else None
+
+    def plot(self, labels: Any = None) -> "Figure":
+        """A matplotlib figure of the graph, or of a sample of a large one, coloured by any labels."""
+        from graphssl.report.figures import plot_graph
+
+        return plot_graph(self, labels)
 
     @property
     def n_components(self) -> int:

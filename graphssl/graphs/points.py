@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import scipy.sparse as sp
 
 from graphssl.errors import InputError
 from graphssl.graphs.edges import Edges
@@ -35,10 +36,11 @@ class Points:
 
     def __init__(
         self, features: Matrix | None, search: Search, given: Neighbors | None = None,
-        labelled: np.ndarray | None = None, source: Matrix | None = None, preparation: Preparation | None = None,
+        source: Matrix | None = None, preparation: Preparation | None = None,
     ) -> None:  # fmt: skip
-        self.features, self.search, self.labelled = features, search, labelled
-        self._source, self._preparation = (
+        self.features, self.search = features, search
+        self.labelled: np.ndarray | None = None
+        self._source, self.preparation = (
             features if source is None else source,
             preparation or Preparation(search.metric),
         )
@@ -90,9 +92,11 @@ class Points:
     def unreduced(self, rows: np.ndarray) -> Matrix:
         """Some rows' features, rescaled as prepared but not yet projected."""
         assert self._source is not None
-        return self._preparation.rescaled(self._source[rows]).astype(
-            np.result_type(self._source.dtype, np.float32), copy=False
+        part = self.preparation.rescaled(self._source[rows])
+        part = (
+            part.toarray() if sp.issparse(part) and not self.space.is_sparse and self.preparation.used is None else part
         )
+        return part.astype(np.result_type(part.dtype, np.float32), copy=False)
 
     def labelled_rows(self) -> np.ndarray:
         if self.labelled is None:

@@ -50,6 +50,9 @@ def check_features(X: Any, min_rows: int = 2) -> Matrix:
 
 
 def _as_numbers(X: Any) -> np.ndarray:
+    if hasattr(X, "detach"):  # a PyTorch tensor; NumPy has no bfloat16
+        X = X.detach().cpu()
+        X = X.float() if "bfloat" in str(X.dtype) else X
     if np.ma.is_masked(X):
         raise InputError("X has masked cells. Fill them in first.")
     try:

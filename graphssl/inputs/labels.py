@@ -12,7 +12,7 @@ AUTO = "auto"
 # How missing values print when a column has been turned into text.
 MISSING_TEXT = ("", "nan", "NaN", "<NA>")
 # These mean "unlabelled" only where nothing else does.
-SOFT_MARKERS = (-1, "-1", "-1.0", "NA")
+SOFT_MARKERS = (-1, "-1", "-1.0", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "?")
 PLUS_ONE = (1, "1", "+1", "1.0")
 
 
@@ -49,6 +49,8 @@ def as_column(y: Any, rows: int | None) -> np.ndarray:
         raise InputError("y is missing: give one label per row, with None, NaN or -1 where it is unknown.")
     if isinstance(y, np.ma.MaskedArray):
         y = np.where(np.ma.getmaskarray(y), None, y.data.astype(object))  # type: ignore[call-overload]
+    if type(y).__module__.startswith(("polars", "pyarrow")) and hasattr(y, "null_count"):
+        y = y.to_pylist() if hasattr(y, "to_pylist") else y.to_list()
     is_nullable = hasattr(getattr(y, "dtype", None), "na_value")  # a pandas type that NumPy would make float
     column = np.array(y, object) if isinstance(y, list | tuple) or is_nullable else np.asarray(y)
     if column.ndim == 2 and column.shape[1] == 1:
@@ -113,7 +115,9 @@ def _find_markers(values: list[Any], dtype: np.dtype, unlabeled: Any) -> np.ndar
     soft = [i for i, value in present.items() if value in SOFT_MARKERS]
     if not missing.any() and len(soft) <= 1:
         missing[soft] = True
-    elif soft and not (len(present) == 2 and present[soft[0]] != "NA" and any(v in PLUS_ONE for v in present.values())):
+    elif soft and not (
+        len(present) == 2 and present[soft[0]] in SOFT_MARKERS[:3] and any(v in PLUS_ONE for v in present.values())
+    ):
         value = values[soft[0]]
         raise InputError(
             f"y holds both {value!r} and other marks for a missing label, so {value!r} may or may not be a class. "
@@ -148,8 +152,13 @@ def _check_classes(labels: Labels, min_classes: int) -> None:
         raise InputError(f"y has only one class, {classes.tolist()[0]!r}, and two are needed. {cause}")
     if classes.dtype.kind == "c" or (classes.dtype.kind == "f" and np.isinf(classes).any()):
         raise InputError(f"Labels must be text or finite real numbers; y holds {name_some(classes[::-1])}.")
-    if classes.dtype.kind == "f" and (classes % 1).any() and len(classes) > min(max(5, count / 2), 50):
+    if classes.dtype.kind == "f":
+        check_not_continuous(classes, count)
+
+
+def check_not_continuous(classes: np.ndarray, count: int) -> None:
+    if (classes % 1).any() and len(classes) > min(max(5, count / 2), 50):
         raise InputError(
-            f"y looks continuous, not like classes: {count:,} labels take {len(classes):,} values "
-            f"({name_some(classes)}). Use task='regression', or pass them as text if each is a class."
+            f"The labels look continuous, not like classes: {count:,} of them take {len(classes):,} values "
+            f"({name_some(classes)}). Use task='regression', or give the classes names."
         )

@@ -84,6 +84,21 @@ def check_label_weights(weights: Any, count: int, rows: np.ndarray) -> np.ndarra
     return weights
 
 
+def check_trusted(trusted: Any, count: int) -> np.ndarray | None:
+    """A mask, from a mask or from row numbers."""
+    if trusted is None:
+        return None
+    rows = np.asarray(trusted)
+    if rows.dtype == bool and rows.shape == (count,):
+        return rows
+    is_numbers = rows.ndim == 1 and (
+        not rows.size or (rows.dtype.kind in "iu" and rows.min() >= 0 and rows.max() < count)
+    )
+    if not is_numbers or len(np.unique(rows)) < len(rows):
+        raise InputError(f"trusted must be distinct row numbers, or {count:,} booleans.")
+    return np.isin(np.arange(count), rows)
+
+
 def check_class_prior(prior: Any, labels: Labels) -> np.ndarray | None:
     """Shares in the order of the classes, from "uniform", "labels", a mapping or a list."""
     if prior is None:

@@ -6,6 +6,7 @@ from graphssl.methods.correct_and_smooth import CorrectAndSmooth
 from graphssl.methods.eigenmaps import Eigenmaps
 from graphssl.methods.geodesic import Geodesic
 from graphssl.methods.grf import GRF
+from graphssl.methods.gtam import GTAM
 from graphssl.methods.harmonic import Harmonic, Propagation
 from graphssl.methods.manifold import LapRLS, LapSVM
 from graphssl.methods.method import LinearMethod, Method, Problem, Solution
@@ -14,11 +15,12 @@ from graphssl.methods.p_laplace import PLaplace
 from graphssl.methods.parw import PARW
 from graphssl.methods.poisson import Poisson
 from graphssl.methods.poisson_mbo import PoissonMBO
+from graphssl.methods.siis import SIIS
 from graphssl.methods.spreading import Spreading
 from graphssl.methods.wnll import WNLL
 
 __all__ = [
-    "CAMLP", "GRF", "PARW", "WNLL", "Auto", "CorrectAndSmooth", "Eigenmaps", "Geodesic", "Harmonic", "LapRLS", "LapSVM",
+    "CAMLP", "GRF", "GTAM", "PARW", "SIIS", "WNLL", "Auto", "CorrectAndSmooth", "Eigenmaps", "Geodesic", "Harmonic", "LapRLS", "LapSVM",
     "LinearMethod", "Method", "OmniProp", "PLaplace", "Poisson", "PoissonMBO", "Problem", "Propagation", "Solution",
     "Spreading",
 ]  # fmt: skip

@@ -51,7 +51,7 @@ class Auto(Method, name="auto"):
         solution, points = _on_graph(problem), problem.points
         if points is None or points.features is None or points.search.metric not in FAST_METRICS:
             return solution
-        view, labels_only = _compact_view(points), _LabelsOnly(problem)
+        view, labels_only = compact_view(points), _LabelsOnly(problem)
         model, stretch = _fit_to_answer(problem, solution.scores, view)
         if self.second_graph and len(problem.rows) < len(problem.graph):
             second = _on_graph(replace(problem, graph=_rebuild(problem, points, view, stretch)))
@@ -108,7 +108,7 @@ def _votes(log_odds: np.ndarray) -> np.ndarray:
     return shares / _size(sample_rows(shares, 1024))
 
 
-def _compact_view(points: Points) -> np.ndarray:
+def compact_view(points: Points) -> np.ndarray:
     """Dense features that are narrow enough for a full covariance."""
     features: Any = points.features
     if sp.issparse(features) or features.shape[1] > COMPONENTS + 1:
@@ -154,9 +154,11 @@ class _LabelsOnly:
             self._spread = np.maximum(spread, 0.3 * np.median(spread[spread > 0])) if spread.any() else self._spread
 
     def log_odds(self, problem: Problem, rows: np.ndarray) -> np.ndarray:
-        known = self._full(problem.rows)
+        # It takes no weights, so it leaves out the labels that count for much less than their class's best.
+        is_heard = (problem.weighted_targets >= 0.1 * problem.weighted_targets.max(axis=0)).any(axis=1)
+        known = self._full(problem.rows[is_heard])
         origin = 0 if sp.issparse(known) else known.mean(axis=0)
-        model = fit_labels(known - origin, problem.targets, self._spread)
+        model = fit_labels(known - origin, problem.targets[is_heard], self._spread)
         return np.concatenate(run_tasks(lambda part: model(self._full(rows[part]) - origin), spans(len(rows), 2048)))
 
 
@@ -180,7 +182,7 @@ def _weigh(problem: Problem, view: np.ndarray, labels_only: _LabelsOnly) -> tupl
     def is_right(share: float) -> np.ndarray:
         return np.asarray(((1 - share) * graph + share * model).argmax(axis=1) == truth)
 
-    right = np.array([is_right(share).sum() for share in MODEL_SHARES])
+    right = np.array([is_right(share) @ problem.trust[held] / problem.trust.mean() for share in MODEL_SHARES])
     odds = SHARE_ODDS * np.exp(EVIDENCE * (right - right.max()))
     share = float(odds @ MODEL_SHARES / odds.sum())
     return share, (held, is_right(share))

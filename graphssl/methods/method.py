@@ -111,6 +111,9 @@ class Method(Component):
     def solve(self, problem: Problem) -> Solution:
         raise NotImplementedError(f"{type(self).__name__} must define solve(problem).")
 
+    def check_size(self, rows: int) -> None:
+        """Refuse, before any work, a number of rows that the method cannot take."""
+
     def lean(self) -> "Method":
         """The method without outputs that do not affect the labels."""
         return self

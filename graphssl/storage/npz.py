@@ -5,12 +5,14 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from graphssl.errors import InputError
+from graphssl.runtime.memory import require_memory
 
 CSR_PARTS = ("data", "indices", "indptr", "shape")
 
@@ -24,7 +26,7 @@ def open_npz(path: Path) -> Iterator[Any]:
         raise
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, TokenError) as error:
         if "allow_pickle" in str(error):
             raise InputError(
                 f"{path} holds Python objects, which are not safe to load. Save numbers, or text with "
@@ -35,6 +37,8 @@ def open_npz(path: Path) -> Iterator[Any]:
 
 def read_array(archive: Any, key: str, option: str) -> Any:
     """The array under `key`, or the CSR matrix under `key_data`, `key_indices`, `key_indptr` and `key_shape`."""
+    size = sum(entry.file_size for entry in archive.zip.infolist() if entry.filename.startswith((f"{key}.", f"{key}_")))
+    require_memory(size, f"The array {key!r}", "Save it as .npy, which is not read whole.")
     if key in archive:
         return archive[key]
     if not all(f"{key}_{part}" in archive for part in CSR_PARTS):

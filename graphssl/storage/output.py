@@ -1,22 +1,16 @@
-"""Writes files whole or not at all, and tables that are safe to open in a spreadsheet."""
+"""Writes files whole or not at all."""
 
-import csv
-import io
 import os
-import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
-
-import numpy as np
+from typing import BinaryIO
 
 from graphssl.errors import InputError
-from graphssl.runtime.threads import spans
 
 STANDARD_OUTPUT = Path("-")
-_FORMULA = re.compile(r"(?![+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)\s*[=+\-@\t\r]")
+UNFINISHED: set[Path] = set()  # for the command to remove when it is interrupted
 
 
 def check_output(path: Path, inputs: Sequence[Path] = ()) -> None:
@@ -52,6 +46,7 @@ def write_whole(path: Path) -> Iterator[BinaryIO]:
         return
     path = path.resolve()
     partial = path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.partial")
+    UNFINISHED.add(partial)
     try:
         with partial.open("xb") as stream:
             if path.exists():
@@ -62,32 +57,4 @@ def write_whole(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def write_csv(path: Path, columns: Mapping[str, np.ndarray]) -> None:
-    with write_whole(path) as stream:
-        stream.write(_csv_bytes([map(_as_cell, columns)]))
-        for rows in spans(len(next(iter(columns.values()))), 2**16):
-            stream.write(_csv_bytes(zip(*(_cells(column[rows]) for column in columns.values()), strict=True)))
-
-
-def _csv_bytes(rows: Any) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
-
-
-def _cells(column: np.ndarray) -> list[Any]:
-    column = np.asarray(column)
-    values = column.tolist()
-    if column.dtype.kind in "biu" or (column.dtype.kind == "f" and not np.isnan(column).any()):
-        return values
-    cells = {value: _as_cell(value) for value in set(values)}
-    return [cells[value] for value in values]
-
-
-def _as_cell(value: Any) -> Any:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) else value
-    return None if value != value else value
+        UNFINISHED.discard(partial)

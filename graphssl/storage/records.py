@@ -17,6 +17,8 @@ def flatten(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
             f.name: flatten(getattr(value, f.name), f"{name}.{f.name}", arrays) for f in dataclasses.fields(value)
         }
         return {"record": type(value).__name__, "fields": fields}
+    if isinstance(value, list):
+        return [flatten(item, f"{name}.{place}", arrays) for place, item in enumerate(value)]
     if sp.issparse(value):
         arrays.update({f"{name}_{part}": getattr(value, part) for part in CSR_PARTS})
     elif not isinstance(value, np.ndarray):
@@ -30,6 +32,8 @@ def flatten(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
 
 def rebuild(node: Any, arrays: Any, records: Sequence[type]) -> Any:
     """The reverse of `flatten`. Only the dataclasses in `records` can be made."""
+    if isinstance(node, list):
+        return [rebuild(item, arrays, records) for item in node]
     if not isinstance(node, dict):
         return node
     if "array" in node:

@@ -48,7 +48,8 @@ def calibrate(
     # Labels need not be as frequent as their classes, so each counts for its class's share of the rows.
     truth = problem.targets[places].argmax(axis=1)
     shares = np.bincount(codes[rows], minlength=classes) / len(rows) + 0.25 / classes
-    weights = shares[truth] / np.bincount(truth, minlength=classes)[truth]
+    trust = problem.trust[places]
+    weights = trust * shares[truth] / np.bincount(truth, trust, classes)[truth]
     count = weights.sum() ** 2 / (weights @ weights) if len(places) else 0.0
     rate = np.average(is_right, weights=weights) if len(places) else 0.0
 

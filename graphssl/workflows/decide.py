@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from graphssl.graphs.components import connected_components
 from graphssl.graphs.paths import nearest_sources
 from graphssl.methods import Problem, Solution
 from graphssl.runtime.jit import kernel
@@ -56,10 +55,8 @@ def borrow_from_nearest(probabilities: np.ndarray, problem: Problem, faint: np.n
 
 def _make_copies_agree(probabilities: np.ndarray, problem: Problem) -> None:
     """Identical rows differ only in which ties gave them edges, so they pool their evidence."""
-    lengths = problem.graph.lengths
-    if lengths is None or lengths.data.all():
+    if (groups := problem.graph.copies) is None:
         return
-    groups = connected_components(lengths, lengths.data == 0)
     is_labelled = np.isin(groups, groups[problem.rows])
     copies = np.flatnonzero(np.bincount(groups)[groups] > 1)
     pooled = np.zeros((groups.max() + 1, probabilities.shape[1]))

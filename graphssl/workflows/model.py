@@ -13,6 +13,7 @@ from graphssl.errors import InputError
 from graphssl.graphs.connect import FAR_FOR_ONE
 from graphssl.graphs.points import SCALE_NEIGHBORS, spatial
 from graphssl.graphs.weights import local_kernel
+from graphssl.inputs.encoding import Column, Encoding, encode_input
 from graphssl.inputs.features import Matrix, check_features, sample_rows
 from graphssl.inputs.labels import Labels
 from graphssl.inputs.prepare import Preparation
@@ -48,6 +49,7 @@ class Model:
 
     task: str
     columns: int
+    encoding: Encoding | None
     preparation: Preparation
     search: Search
     rows: Matrix
@@ -64,8 +66,8 @@ class Model:
 
     @classmethod
     def fit(cls, setup: Setup, task: str, status: np.ndarray, native: tuple | None, values: np.ndarray) -> "Model":
-        points, preparation, targets = setup.points, setup.preparation, setup.targets
-        if points is None or points.features is None or preparation is None:
+        points, targets = setup.points, setup.targets
+        if points is None or points.features is None:
             raise InputError("Labelling new rows needs the features: pass X to propagate, and the graph as graph=.")
         is_precomputed = points.search.metric == "precomputed"
         rows = sp.csr_matrix(points.features.shape) if is_precomputed else points.features.copy()
@@ -74,7 +76,7 @@ class Model:
         with use_threads(None):
             radii = points.radii
         model = cls(
-            task, setup.columns, preparation, points.search, rows, radii, values.copy(), status, classes,
+            task, setup.columns, setup.encoding, points.preparation, points.search, rows, radii, values.copy(), status, classes,
             None if is_na else marker, *(native or (None, 1.0, None)),
         )  # fmt: skip
         if isinstance(setup.method, Auto) and model._is_narrow():
@@ -115,6 +117,7 @@ class Model:
     def predict(self, X: Any, n_jobs: int | None = None) -> Prediction:
         """Label new rows; under `metric="precomputed"`, X holds their distances to the fitted rows."""
         with use_threads(n_jobs):
+            X = self.encoding.apply(X) if self.encoding else encode_input(X, "raw")[0]
             features = check_features(X, min_rows=1)
             if features.shape[1] != self.columns:
                 raise InputError(f"X has {features.shape[1]:,} columns, but the model was fitted to {self.columns:,}.")
@@ -160,5 +163,7 @@ class Model:
     @classmethod
     def load(cls, path: str | PathLike) -> "Model":
         with open_archive(path, "model") as (header, arrays):
-            model: Model = rebuild(header["model"], arrays, (cls, Preparation, Search, KernelExpansion, Linear))
+            model: Model = rebuild(
+                header["model"], arrays, (cls, Encoding, Column, Preparation, Search, KernelExpansion, Linear)
+            )
             return model

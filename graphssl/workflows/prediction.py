@@ -100,7 +100,16 @@ class Prediction:
 
     def summary(self) -> str:
         """A few lines on what was done and what came out."""
-        return "\n".join(f"{name:<9}{text}" for name, text in self._summary_lines())
+        return "\n".join(f"{name:<9}{text}" for name, text in self.summary_lines())
+
+    def facts(self) -> dict[str, Any]:
+        """The summary as plain data."""
+        counts = np.bincount(self.status_codes, minlength=len(STATUSES)).tolist()
+        sizes = (
+            [] if self.codes is None else np.bincount(self.codes[self.codes >= 0], minlength=len(self.classes)).tolist()
+        )
+        classes = dict(zip(map(str, self.classes), sizes, strict=True))
+        return {"rows": len(self.labels), "status": dict(zip(STATUSES, counts, strict=True)), "classes": classes}
 
     def __repr__(self) -> str:
         return self.summary()
@@ -108,7 +117,7 @@ class Prediction:
     def _ids(self) -> Sequence[Any] | np.ndarray:
         return np.arange(len(self.labels))
 
-    def _summary_lines(self) -> list[tuple[str, str]]:
+    def summary_lines(self) -> list[tuple[str, str]]:
         counts = np.bincount(self.status_codes, minlength=len(STATUSES))
         statuses = ", ".join(f"{count:,} {name}" for name, count in zip(STATUSES, counts, strict=True) if count)
         lines = [("rows", f"{len(self.labels):,}: {statuses}")]

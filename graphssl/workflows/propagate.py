@@ -3,17 +3,19 @@
 import warnings
 from typing import Any
 
-from graphssl.errors import GraphSSLWarning
+from graphssl.errors import GraphSSLWarning, InputError, check_choice
 from graphssl.graphs import Constructor, Graph
 from graphssl.inputs.labels import AUTO, Labels
+from graphssl.inputs.targets import check_trusted
 from graphssl.methods import Method
 from graphssl.neighbors import Neighbors
 from graphssl.runtime.progress import stage, timed_stages
 from graphssl.runtime.threads import use_threads
 from graphssl.workflows.classify import classify
 from graphssl.workflows.interpolate import interpolate
+from graphssl.workflows.repair import classify_with_repair
 from graphssl.workflows.result import Result
-from graphssl.workflows.setup import set_up
+from graphssl.workflows.setup import Job, set_up
 
 
 def propagate(
@@ -28,6 +30,8 @@ def propagate(
     task: str = AUTO,
     class_prior: Any = None,
     label_weights: Any = None,
+    noise: str = "keep",
+    trusted: Any = None,
     connect: bool = True,
     random_state: int = 0,
     n_jobs: int | None = None,
@@ -48,21 +52,31 @@ def propagate(
         class_prior: The classes' shares of the unlabelled rows, to which the answer is then held: a mapping,
             a list in sorted order, "uniform", or "labels" for their shares of the given labels.
         label_weights: A positive weight per row (or per labelled row), for labels of unequal reliability.
+        noise: "repair" distrusts the labels that `audit_labels` doubts, and marks the rows whose class then changes.
+        trusted: Row numbers, or a mask, of labels that repair must keep.
         connect: Join components that no label reaches by their shortest edges, so that every row gets one.
         random_state: Seeds everything that draws at random.
         n_jobs: Threads; by default, every core.
         **options: The search's (`metric`, `backend`, `recall`), the graph's (`k`, `weights`, ...) and the
             method's (`alpha`, ...). One that applies to none of them is an error.
     """
+    check_choice("noise", noise, ("keep", "repair"))
+    if trusted is not None and noise != "repair":
+        raise InputError("trusted applies only with noise='repair'; otherwise every label is kept.")
+    job = Job(method, task, class_prior, label_weights)
     with use_threads(n_jobs), timed_stages() as seconds:
         with stage("prepare"):
             setup = set_up(
-                X, y, features=features, graph=graph, method=method, neighbors=neighbors, unlabeled=unlabeled,
-                task=task, class_prior=class_prior, label_weights=label_weights, connect=connect,
-                random_state=random_state, options=options,
+                X, y, features=features, graph=graph, neighbors=neighbors, unlabeled=unlabeled, connect=connect,
+                random_state=random_state, job=job, **options,
             )  # fmt: skip
         with stage("solve"):
-            result = classify(setup) if isinstance(setup.targets, Labels) else interpolate(setup)
+            if noise == "keep":
+                result = classify(setup) if isinstance(setup.targets, Labels) else interpolate(setup)
+            elif isinstance(setup.targets, Labels):
+                result = classify_with_repair(setup, check_trusted(trusted, len(setup.graph)))
+            else:
+                raise InputError(f"noise='repair' is for classes, not for {setup.targets.task}.")
     result.seconds = seconds
     if not result.convergence.converged:
         residual = result.convergence.residual

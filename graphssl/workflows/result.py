@@ -1,19 +1,27 @@
 """What `propagate` returns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from html import escape
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from graphssl.errors import InputError
 from graphssl.graphs import Graph
 from graphssl.linalg import Convergence
 from graphssl.methods import Solution
+from graphssl.runtime.threads import thread_count, use_threads
+from graphssl.workflows.audit import Audit, audit_setup
 from graphssl.workflows.calibration import Accuracy
 from graphssl.workflows.model import Model
 from graphssl.workflows.prediction import Prediction
 from graphssl.workflows.setup import Setup
 from graphssl.workflows.status import INFERRED
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -36,14 +44,19 @@ class Result(Prediction):
     convergence: Convergence
     choices: dict[str, str]
     remarks: list[str]
+    setup: Setup
     make_model: Callable[[np.ndarray], Model]
+    n_jobs: int
     seconds: dict[str, float] = field(default_factory=dict)
 
     @staticmethod
     def common(setup: Setup, solution: Solution) -> dict[str, Any]:
         """The fields that do not depend on the task."""
-        choices = {"features": setup.preparation.description} if setup.preparation else {}
+        choices = {"columns": setup.encoding.describe()} if setup.encoding else {}
+        choices |= {"features": setup.points.preparation.description} if setup.points else {}
         return {
+            "n_jobs": thread_count(),
+            "setup": setup,
             "scores": solution.scores,
             "variance": solution.variance,
             "graph": setup.graph,
@@ -57,6 +70,31 @@ class Result(Prediction):
         """The accuracy on held-out labels, with its interval; None if there were too few to tell."""
         return self.sureness.accuracy
 
+    @cached_property
+    def audit(self) -> Audit:
+        """The given labels ranked by how wrong they look, as from `audit_labels`."""
+        if self.codes is None:
+            raise InputError("Only class labels can be audited.")
+        with use_threads(self.n_jobs):
+            return audit_setup(self.setup)
+
+    def plot(self) -> "Figure":
+        """A matplotlib figure: the map coloured by label, the map by confidence, and the confidence histogram."""
+        from graphssl.report.figures import plot_result
+
+        return plot_result(self)
+
+    def to_html(self, ids: Any = None, title: str = "graphssl report") -> str:
+        """One self-contained page. `ids` names the rows in it; by default they are numbered."""
+        from graphssl.report.page import render_page
+
+        return render_page(self, ids, title)
+
+    def _repr_html_(self) -> str | None:
+        if self.codes is None:
+            return None
+        return f'<iframe sandbox srcdoc="{escape(self.to_html())}" style="width:100%;height:760px;border:0"></iframe>'
+
     def to_model(self) -> Model:
         """A model that labels new rows. It copies the features, so call this before you change them."""
         return self.make_model(self.probabilities if self.probabilities.size else self.labels)
@@ -64,17 +102,39 @@ class Result(Prediction):
     def _ids(self) -> Sequence[Any] | np.ndarray:
         return self.graph.nodes or super()._ids()
 
+    def facts(self) -> dict[str, Any]:
+        graph = {
+            "description": self.graph.description,
+            "edges": self.graph.n_edges,
+            "components": self.graph.n_components,
+        }
+        return (
+            super().facts()
+            | self.choices
+            | {
+                "accuracy": self.accuracy and asdict(self.accuracy),
+                "suspects": None if self.codes is None else int(self.audit.flagged.sum()),
+                "graph": graph,
+                "solver": asdict(self.convergence),
+                "seconds": self.seconds,
+                "remarks": self.remarks,
+            }
+        )
+
+    def _has_suspects(self) -> bool:
+        return self.codes is not None and bool(self.audit.flagged.any() or self.audit.conflicts)
+
     def _describe_accuracy(self) -> str:
         if not (found := self.accuracy):
             return "too few labels to tell"
         interval = f"{found.low:.0%} to {found.high:.0%}"
         return f"about {found.estimate:.0%} (95% interval {interval}, from {found.checks:,} held-out labels)"
 
-    def _summary_lines(self) -> list[tuple[str, str]]:
+    def summary_lines(self) -> list[tuple[str, str]]:
         solver = self.convergence
         outcome = "converged" if solver.converged else "NOT converged"
         return [
-            *super()._summary_lines(),
+            *super().summary_lines(),
             *(
                 [("accuracy", self._describe_accuracy())]
                 if (self.codes is not None and (self.status_codes == INFERRED).any())
@@ -85,5 +145,6 @@ class Result(Prediction):
             ("edges", f"{self.graph.n_edges:,}; components: {self.graph.n_components:,}"),
             ("solver", f"{outcome} in {solver.iterations} iterations, residual {solver.residual:.0e}"),
             ("time", ", ".join(f"{name} {seconds:.2f} s" for name, seconds in self.seconds.items())),
+            *([("suspects", f"{self.audit.summary()}; see the audit")] if self._has_suspects() else []),
             *(("note", remark) for remark in self.remarks),
         ]

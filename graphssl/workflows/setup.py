@@ -1,23 +1,39 @@
 """Turns a workflow's arguments into checked targets, a graph and a method."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
-from graphssl.errors import InputError, check_choice, check_count
+from graphssl.errors import InputError, check_choice, check_count, name_some
 from graphssl.graphs import KNN, Constructor, Graph, Points
-from graphssl.graphs.build import SEARCH_OPTIONS, split_input, take_search
+from graphssl.graphs.build import SEARCH_OPTIONS, prepared_points, split_input, take_search
 from graphssl.graphs.connect import connect_graph, distant_rows
-from graphssl.inputs.labels import AUTO, Labels
-from graphssl.inputs.prepare import Preparation, choose_preparation
+from graphssl.inputs.encoding import Encoding, encode_input
+from graphssl.inputs.features import Matrix
+from graphssl.inputs.labels import AUTO, Labels, encode_labels
+from graphssl.inputs.table import as_table, is_table
 from graphssl.inputs.targets import CLASSES, Values, check_class_prior, check_label_weights, encode_targets
 from graphssl.methods import Auto, Method, Problem
 from graphssl.methods.auto import DEFAULT_GRAPH
 from graphssl.methods.method import LABEL_WEIGHTS, SOFT_LABELS
 from graphssl.neighbors import Neighbors
-from graphssl.runtime.memory import require_memory
+from graphssl.runtime.memory import available_memory, require_memory
 from graphssl.workflows.status import DISTANT, GIVEN, INFERRED, UNREACHED
+
+# Peak memory, rounded up from measurements.
+ROW_BYTES, NEIGHBOUR_BYTES, OUTPUT_BYTES, COLUMN_BYTES = 700, 70, 40, 6
+
+
+class Job(NamedTuple):
+    """The arguments that only `propagate` has."""
+
+    method: Any
+    task: str
+    class_prior: Any
+    label_weights: Any
 
 
 @dataclass
@@ -27,9 +43,9 @@ class Setup:
     method: Method
     points: Points | None
     random_state: int
-    preparation: Preparation | None = None
     trust: np.ndarray | None = None
     shares: np.ndarray | None = None
+    encoding: Encoding | None = None
     columns: int = 0  # of the features as given
     distant: np.ndarray | None = None  # where the graph itself cannot tell
 
@@ -46,13 +62,17 @@ class Setup:
 
 
 def set_up(
-    X: Any, y: Any, *, features: str, graph: Any, method: Any, neighbors: Neighbors | None, unlabeled: Any, task: str,
-    class_prior: Any, label_weights: Any, connect: bool, random_state: int, options: dict[str, Any],
+    X: Any, y: Any, *, features: str = AUTO, graph: Any = AUTO, neighbors: Neighbors | None = None,
+    unlabeled: Any = AUTO, connect: bool = True, random_state: int = 0, job: Job | None = None, min_classes: int = 2,
+    **options: Any,
 ) -> Setup:  # fmt: skip
-    """Everything is checked before the search starts."""
+    """Everything is checked before the search starts. Without a `job`, y holds classes and no method is chosen."""
     options = {name: value for name, value in options.items() if value is not None}
+    method, task, class_prior, label_weights = job or Job(AUTO, CLASSES, None, None)
     check_choice("features", features, (AUTO, "raw"))
     check_count("random_state", random_state, 0)
+    X, y = _unwrap(X, y)
+    X, encoding = encode_input(X, features)
     metric, matrix = options.get("metric"), None
     if isinstance(X, Graph):
         if not _is_auto(graph) or neighbors is not None:
@@ -65,7 +85,8 @@ def set_up(
         metric = graph.metric or metric if isinstance(graph, Graph) else metric
         search = take_search(options, neighbors, random_state)
     count = len(X) if matrix is None else matrix.shape[0]
-    targets = encode_targets(y, count, unlabeled, task)
+    y = np.full(count, -1) if y is None and not min_classes else y
+    targets = encode_targets(y, count, unlabeled, task) if job else encode_labels(y, count, unlabeled, min_classes)
     if _is_auto(method) and isinstance(targets, Values):
         method = "wnll"
     if _is_auto(graph) and neighbors is not None:
@@ -76,25 +97,24 @@ def set_up(
     trust = check_label_weights(label_weights, count, targets.rows)
     shares = _check_fit(solver, targets, count, trust, class_prior)
     if isinstance(X, Graph):
-        return Setup(targets, X, solver, None, random_state, None, trust, shares)
+        _check_memory(None, count, targets, None)
+        return Setup(targets, X, solver, None, random_state, trust, shares)
 
-    preparation = Preparation(neighbors.metric) if neighbors else choose_preparation(matrix, features, metric)
-    is_labelled = np.zeros(count, bool)
-    is_labelled[targets.rows] = True
-    prepared = None if matrix is None else preparation.apply(matrix)
-    points = Points(prepared, replace(search, metric=preparation.metric), neighbors, is_labelled, matrix, preparation)
-    setup = Setup(targets, graph, solver, points, random_state, preparation, trust, shares)
+    _check_memory(matrix, count, targets, constructor)
+    points = prepared_points(matrix, neighbors, search, features, metric)
+    points.labelled = np.isin(np.arange(count), targets.rows, kind="table")
+    setup = Setup(targets, graph, solver, points, random_state, trust, shares, encoding)
     setup.columns = 0 if matrix is None else matrix.shape[1]
     if constructor:
         graph = constructor.build(points)
-        setup.graph = connect_graph(graph, points, targets.rows) if connect else graph
+        setup.graph = connect_graph(graph, points, targets.rows if len(targets.rows) else None) if connect else graph
         return setup
     if len(graph) != count:
         raise InputError(f"The graph has {len(graph):,} rows, but X has {count:,}.")
     if graph.fingerprint and points.fingerprint and graph.fingerprint != points.fingerprint:
         raise InputError("The graph was built from other rows, or from these in another order. Build it again from X.")
     is_stranded = ~np.isin(graph.components, graph.components[targets.rows])
-    if connect and is_stranded.any():  # only then does a given graph cost a search
+    if connect and is_stranded.any() and len(targets.rows):  # only then does a given graph cost a search
         setup.graph = connect_graph(graph, points, targets.rows)
         nearby = connect_graph(KNN(k=points.nearby().k).build(points), points, targets.rows)
         setup.distant = (
@@ -103,12 +123,40 @@ def set_up(
     return setup
 
 
+def _unwrap(X: Any, y: Any) -> tuple[Any, Any]:
+    """y may name a table's column or a NetworkX graph's node attribute, or map that graph's nodes to labels."""
+    if is_table(X) and isinstance(y, str):
+        return as_table(X).without([y]), as_table(X).column(y)
+    if not type(X).__module__.startswith("networkx"):
+        return X, y
+    if isinstance(y, Mapping) and (strangers := [node for node in y if node not in X]):
+        raise InputError(f"y names nodes that the graph lacks: {name_some(strangers)}.")
+    if isinstance(y, str | Mapping):
+        y = [attributes.get(y) if isinstance(y, str) else y.get(node) for node, attributes in X.nodes(data=True)]
+    return Graph.from_networkx(X), y
+
+
+def _check_memory(matrix: Matrix | None, count: int, targets: Labels | Values, constructor: Constructor | None) -> None:
+    outputs = len(targets.classes) if isinstance(targets, Labels) else targets.values.shape[1]
+    neighbours = min(constructor.list_length, count) if constructor else 0
+    is_dense = matrix is not None and not sp.issparse(matrix)
+    per_row = (
+        ROW_BYTES
+        + NEIGHBOUR_BYTES * neighbours
+        + OUTPUT_BYTES * outputs
+        + (COLUMN_BYTES * matrix.shape[1] if is_dense else 0)
+    )  # type: ignore[union-attr]
+    job = f"Labelling {count:,} rows with {outputs:,} classes" + f" and k={neighbours:,}" * bool(neighbours)
+    require_memory(count * per_row, job, f"About {int(available_memory() / per_row):,} such rows would fit.")
+
+
 def _is_auto(spec: Any) -> bool:
     return isinstance(spec, str) and spec == AUTO
 
 
 def _check_fit(method: Method, targets: Labels | Values, count: int, trust: Any, class_prior: Any) -> np.ndarray | None:
     """Check that the method is defined for the job and that the job fits; return the class shares."""
+    method.check_size(count)
     if trust is not None:
         method.require(LABEL_WEIGHTS)
     if isinstance(targets, Values):
@@ -117,8 +165,6 @@ def _check_fit(method: Method, targets: Labels | Values, count: int, trust: Any,
             raise InputError(f"class_prior does not apply to {targets.task}.")
         return None
     method.require(CLASSES if targets.soft is None else SOFT_LABELS)
-    classes = len(targets.classes)
-    require_memory(32 * count * classes, f"Scoring {count:,} rows for {classes:,} classes", "Is y the right column?")
     return check_class_prior(class_prior, targets)
 
 

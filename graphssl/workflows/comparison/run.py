@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any
@@ -13,11 +12,11 @@ import pandas as pd
 from graphssl.errors import InputError
 from graphssl.families import BASELINES, FAMILIES
 from graphssl.graphs import Constructor, Graph, Points
-from graphssl.graphs.build import take_search
+from graphssl.graphs.build import prepared_points, take_search
 from graphssl.graphs.connect import connect_graph
+from graphssl.inputs.encoding import encode_input
 from graphssl.inputs.features import check_features
 from graphssl.inputs.labels import AUTO, Labels, encode_labels
-from graphssl.inputs.prepare import choose_preparation
 from graphssl.methods import Method
 from graphssl.runtime.progress import quiet, report_progress, stage
 from graphssl.runtime.threads import use_threads
@@ -78,7 +77,7 @@ def compare(
         **search_options: `metric`, `backend` and `recall`.
     """
     with use_threads(n_jobs), stage("compare"):
-        source = check_features(X)
+        source = check_features(encode_input(X, features)[0])
         truth = encode_labels(y_true, source.shape[0], unlabeled).codes
         if splits is None:
             budgets = _listed("labels_per_class", DEFAULT_BUDGETS if labels_per_class is None else labels_per_class)
@@ -100,10 +99,7 @@ def compare(
             raise InputError(
                 f"compare has no option {next(iter(search_options))}; set it on a graph or method instance."
             )
-        prepared = choose_preparation(source, features, metric)
-        points = Points(
-            prepared.apply(source), replace(search, metric=prepared.metric), source=source, preparation=prepared
-        )
+        points = prepared_points(source, None, search, features, metric)
         saved = Checkpoint(checkpoint, (points.fingerprint, truth, points.search, features, connect))
         bench = Bench(points, truth, connect, saved, groups, match_edges)
         runs = bench.run_graphs(solvers, trials) + bench.run_families(list(dict.fromkeys(families)), trials)

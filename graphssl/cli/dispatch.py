@@ -1,0 +1,43 @@
+"""Parses the arguments, runs the command, and turns its failures into one message."""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+import graphssl
+from graphssl.cli import audit, compare, graph, predict, propagate, suggest
+from graphssl.cli.terminal import progress_bar, with_flags
+from graphssl.errors import InputError
+from graphssl.runtime.threads import use_threads
+
+COMMANDS = (propagate, audit, suggest, predict, graph, compare)
+
+
+def run(argv: Sequence[str] | None) -> int:
+    parser = argparse.ArgumentParser(prog="graphssl", description=graphssl.__doc__)
+    parser.add_argument("--version", action="version", version=f"graphssl {graphssl.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in COMMANDS:
+        command.register(commands)
+    args = parser.parse_args(argv)
+    try:
+        with warnings.catch_warnings(), progress_bar(not args.quiet), use_threads(args.n_jobs):
+            warnings.showwarning = lambda message, *_, **__: print(f"graphssl: warning: {message}", file=sys.stderr)
+            summary = args.run(args)
+    except InputError as error:
+        return _fail(with_flags(str(error)), 2)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (OSError, MemoryError) as error:
+        return _fail(str(error) or "out of memory", 1)
+    if summary and not args.quiet:
+        print(summary, file=sys.stderr)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"graphssl: error: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,1 @@
+"""Pictures of a result: an HTML page and matplotlib figures."""

@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import blobs, dense_laplacian, reveal
+
+from graphssl import InputError, build_graph, propagate, suggest_labels
+from graphssl.cli import main
+from graphssl.workflows.suggest import STRATEGIES
+from graphssl.workflows.suggest.criteria import FIELD_GROUND
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_a_batch_is_distinct_unlabelled_rows(digits, strategy):
+    X, y, _ = digits
+    rows = suggest_labels(X, y, n=12, strategy=strategy, random=5)
+    assert len(set(rows)) == 17
+    assert (y[rows] == -1).all()
+    assert sorted(suggest_labels(X[:4], [0, 1, -1, -1], n=9, strategy=strategy)) == [2, 3]
+
+
+def test_the_first_labels_cover_the_classes(digits):
+    assert len(set(digits[2][suggest_labels(digits[0], n=15)])) >= 9
+    assert len(set(digits[2][suggest_labels(*digits[:2], n=10)])) >= 5
+    with pytest.raises(InputError, match="two classes"):
+        suggest_labels(digits[0], strategy="uncertainty")
+
+
+def test_regions_without_a_label_come_first():
+    X, truth = blobs([200, 200, 30, 60])
+    assert truth[suggest_labels(X, reveal(truth, [2, 2, 0, 0]), n=5)[:2]].tolist() == [3, 2]
+
+
+@pytest.mark.parametrize("strategy", ["v-optimality", "sigma-optimality", "expected-risk"])
+def test_criteria_equal_their_dense_definitions(strategy):
+    X, truth = blobs([40, 40, 40], gap=2.5)
+    graph, y = build_graph(X), reveal(truth, 2)
+    L, free, picks = dense_laplacian(graph), list(np.flatnonzero(y < 0)), []
+    F = propagate(graph, y, method="harmonic").scores
+    for _ in range(1 if strategy == "expected-risk" else 4):
+        C = np.linalg.inv((L + FIELD_GROUND * np.diag(L.diagonal()))[np.ix_(free, free)])
+        if strategy == "expected-risk":
+            worth = [
+                sum(
+                    F[k, c] * (F[free] + np.outer(C[i] / C[i, i], np.eye(3)[c] - F[k])).max(axis=1).sum()
+                    for c in range(3)
+                )
+                for i, k in enumerate(free)
+            ]
+        else:
+            worth = ((C**2).sum(axis=0) if strategy == "v-optimality" else C.sum(axis=0) ** 2) / C.diagonal()
+        picks.append(free.pop(np.argmax(worth)))
+    assert suggest_labels(graph, y, n=len(picks), strategy=strategy).tolist() == picks
+
+
+def test_suggestions_beat_random_labels(digits):
+    X, _, truth = digits
+    gains = []
+    for seed in range(3):
+        y = reveal(truth, 1, seed)
+        batches = suggest_labels(X, y, n=20), suggest_labels(X, y, n=0, random=20, random_state=seed)
+        ours, random = (
+            (propagate(X, np.where(np.isin(np.arange(1797), rows), truth, y)).labels == truth).mean()
+            for rows in batches
+        )
+        gains.append(ours - random)
+    assert min(gains) > 0
+
+
+def test_the_labelling_loop_on_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, truth = blobs([50, 50, 50])
+    np.save("X.npy", X)
+    assert main(["suggest", "X.npy", "-n", "3"]) == 0
+    batch = pd.read_csv("X.next.csv")
+    batch.assign(label=truth[batch["id"]]).to_csv("X.next.csv", index=False)
+    assert main(["suggest", "X.npy"]) == 2
+    assert main(["propagate", "X.npy", "--labels", "X.next.csv"]) == 0
+    assert pd.read_csv("X.labels.csv")["label"].tolist() == truth.tolist()
