@@ -65,10 +65,11 @@ def audit(folder):
                 graphssl.propagate(X, labels, noise=noise) for labels in (y, noisy) for noise in ("keep", "repair")
             ]
             plain = graphssl.propagate(X, y, features="raw", graph="knn", method="poisson")
+            suspicions = [cleanlab_suspicion(Z[rows], noisy[rows]) for Z in scalings]
             trials.append([
                 (plain.labels == truth)[y < 0].mean(),
                 average_precision_score((noisy != y)[found.rows], found.score),
-                *(average_precision_score((noisy != y)[rows], cleanlab_suspicion(Z[rows], noisy[rows])) for Z in scalings),
+                *(average_precision_score((noisy != y)[rows], scores) for scores in suspicions),
                 results[1].audit.flagged.mean(),
                 *((result.labels == truth)[y < 0].mean() for result in results),
             ])  # fmt: skip

@@ -75,6 +75,9 @@ VARIANTS = {
     "NA": CLEAN.replace(",\n", ",NA\n"),
     "index column": TABLE.to_csv(),
     "total": CLEAN + "Total,1,2,3,\n",
+    "footnote": CLEAN + "\nSource: the survey of plot 7\n",
+    "units": re.sub(r"^(\d+,[^,]*)", r"\1 cm", CLEAN, flags=re.M),
+    "invisible space": CLEAN.replace("oak", "oak\u200b", 1),
     "upper-case header": CLEAN.replace("id,a,b,c,kind", "ID,A,B,C,Kind"),
 }
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from helpers import assert_valid, blobs, manifold, reveal
+from threadpoolctl import threadpool_info
 
 import graphssl
 from graphssl import Graph, InputError, build_graph, find_neighbors, propagate
@@ -130,12 +131,13 @@ def label_manifold(X):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_calls_from_threads_and_after_fork():
     X = manifold(15000)
-    expected = label_manifold(X)
+    expected, blas_before = label_manifold(X), threadpool_info()
     with ThreadPoolExecutor(3) as pool:
         answers = list(pool.map(label_manifold, [X] * 3))
     if sys.platform == "linux":
         with multiprocessing.get_context("fork").Pool(1) as pool:
             answers.append(pool.apply_async(label_manifold, [X]).get(60))
+    assert threadpool_info() == blas_before
     for answer in answers:
         np.testing.assert_array_equal(answer, expected)
 

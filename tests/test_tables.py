@@ -18,7 +18,7 @@ def frame():
     X, truth = blobs([60, 60], gap=6)
     rng = np.random.default_rng(0)
     columns = {
-        "row": np.arange(120),
+        "number": np.arange(120),
         "code": [f"S{number}" for number in rng.permutation(120)],
         "size": np.where(rng.random(120) < 0.1, np.nan, X[:, 0]),
         "weight": 1000 * X[:, 1] + 3000 * truth,
@@ -34,7 +34,7 @@ def test_libraries_agree(frame, convert):
     expected, result = propagate(frame[0], "kind"), propagate(convert(frame[0]), "kind")
     np.testing.assert_allclose(result.probabilities, expected.probabilities)
     assert (result.labels == frame[1]).mean() > 0.9
-    assert "2 number, 1 category, 1 date; left out: row (a row counter), code (ids or free text)" in result.summary()
+    assert "2 number, 1 category, 1 date; left out: number (a row counter), code (ids or free text)" in result.summary()
 
 
 def test_a_model_reads_new_tables_by_name(frame, tmp_path):

@@ -51,11 +51,11 @@ def register(commands: Any) -> None:
 def run(args: argparse.Namespace) -> str:
     output = check_outputs(args, args.report, args.save_model, args.save_graph)
     with timed_stages() as seconds:
-        data = read_input(args)
+        data, weights = read_input(args), args.label_weights
         options = workflow_options(
             args, method=args.method, task=args.task, noise=args.noise, class_prior=_parse_prior(args.class_prior),
             trusted=as_flags(data.extra(args.trusted), "--trusted") if args.trusted else None,
-            label_weights=as_numbers(data.extra(args.label_weights), "weight", args.decimal) if args.label_weights else None,
+            label_weights=weights and as_numbers(data.extra(weights), "weight", args.decimal),
         )  # fmt: skip
         result = propagate(data.X, data.y, **options)
         seconds |= result.seconds

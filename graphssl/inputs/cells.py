@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -14,6 +15,8 @@ MISSING = frozenset(
     ("", "na", "n/a", "#n/a", "nan", "null", "none", "nat", "<na>", "?", "-", "--", "–", "—", ".", "\\n")
 )
 BOOLEANS = {"true": "true", "false": "false", "yes": "true", "no": "false"}
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]")
+_UNIT = re.compile(r"(?<=\d) ?[^\W\d][^\d]{0,7}\d?$|(?<=\d) ?°\w?$")
 _DECORATION = re.compile(r"[\s$€£¥%'’]")
 _NUMBER = {
     ".": re.compile(r"[+-]?(([1-9]\d{0,2}(,\d\d)*(,\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.I),
@@ -25,12 +28,17 @@ _DATE = re.compile(
 )
 
 
+def tidy(text: str) -> str:
+    """One spelling for text that looks the same: no stray or invisible spaces, and one form of each character."""
+    return " ".join((text if text.isascii() else normalize("NFKC", _INVISIBLE.sub("", text))).split())
+
+
 def distinct_text(values: np.ndarray) -> tuple[list[str], np.ndarray]:
     """The distinct cells as text without stray spaces, and each row's place among them; -1 if it is missing."""
     places: dict[Any, int] = {}
     raw = np.array([places.setdefault(cell, len(places)) for cell in values.tolist()], np.intp)
     texts: dict[str, int] = {}
-    cleaned = ("" if is_missing(cell) else " ".join(str(cell).split()) for cell in places)
+    cleaned = ("" if is_missing(cell) else tidy(str(cell)) for cell in places)
     codes = np.array(
         [-1 if text.lower() in MISSING else texts.setdefault(text, len(texts)) for text in cleaned], np.intp
     )
@@ -50,6 +58,10 @@ def decimal_votes(texts: Iterable[str]) -> set[str]:
 
 def parse_numbers(texts: Sequence[str], decimal: str | None, name: str) -> np.ndarray:
     """NaN where a cell is no number. `decimal` settles cells such as 1,234 if the column does not."""
+    units = {match[0].strip() for text in texts if (match := _UNIT.search(text))}
+    unit = units.pop() if len(units) == 1 else ""  # one unit throughout says nothing
+    if sum(text.endswith(unit) for text in texts) > 1 and not re.fullmatch(r"[eE][+-]?\d", unit):
+        texts = [text.removesuffix(unit) for text in texts]
     votes, bare = decimal_votes(texts), list(map(_bare, texts))
     mark = votes.pop() if len(votes) == 1 else decimal
     unclear = next((text for text in bare if "," in text and all(p.fullmatch(text) for p in _NUMBER.values())), None)
@@ -76,15 +88,14 @@ def parse_dates(texts: Sequence[str], order: str | None, name: str) -> tuple[np.
         return np.array((moments - pandas.Timestamp(0, tz="UTC")) / pandas.Timedelta(days=1), float)
 
     parsed = days(list(texts), format="ISO8601")
-    rest = [texts[place] for place in np.flatnonzero(np.isnan(parsed))]
+    rest = [texts[place] for place in np.flatnonzero(np.isnan(parsed)).tolist()]
     pairs = [(int(m[1]), int(m[3]), m[2], text) for text in rest if (m := re.match(r"(\d\d?)([-/.])(\d\d?)\2", text))]
     shown = {"dmy" for day, _, mark, _ in pairs if day > 12 or mark == "."} | {
         "mdy" for _, day, _, _ in pairs if day > 12
     }
     order = shown.pop() if len(shown) == 1 else order
     if order is None and (unclear := next((text for first, second, _, text in pairs if first != second), None)):
-        raise InputError(
-            f"In column {name!r}, {unclear} may have the day or the month first. Say which with dates='dmy' or dates='mdy'."
-        )
+        advice = "Say which with dates='dmy' or dates='mdy'."
+        raise InputError(f"In column {name!r}, {unclear} may have the day or the month first. {advice}")
     parsed[np.isnan(parsed)] = days(rest, format="mixed", dayfirst=order == "dmy" and bool(pairs))
     return parsed, order

@@ -67,6 +67,8 @@ def encode_input(X: Any, features: str) -> tuple[Any, Encoding | None]:
     values = {name: table.values(name) for name in table.data}
     texts = {name: distinct_text(cells) for name, cells in values.items() if cells.dtype.kind not in "biufmM"}
     votes = decimal_votes(text for cells, _ in texts.values() for text in cells[:2000])
+    floats = (cells[:50].tolist() for cells in values.values() if cells.dtype.kind == "f" and cells.ndim == 1)
+    votes = votes or decimal_votes(str(number) for head in floats for number in head if not number.is_integer())
     decimal = table.decimal or (votes.pop() if len(votes) == 1 else None)
     fitted = [_fit(name, cells, texts.get(name), decimal, table.dates) for name, cells in values.items()]
     reasons = ["" if features == "raw" else _why_useless(column, cells) for column, cells in fitted]
@@ -76,13 +78,13 @@ def encode_input(X: Any, features: str) -> tuple[Any, Encoding | None]:
                 raise InputError(
                     f"Column {column.name!r} holds text, dates or missing cells, which need features='auto'."
                 )
-    if all(reasons):
-        raise InputError(
-            f"No column is left to learn from: {name_some([f'{c.name} ({why})' for (c, _), why in zip(fitted, reasons, strict=True)])}. "
-            "Name a column of text with text=, or use numbers as they are with features='raw'."
-        )
     kept = [pair for pair, reason in zip(fitted, reasons, strict=True) if not reason]
     left_out = [f"{column.name} ({reason})" for (column, _), reason in zip(fitted, reasons, strict=True) if reason]
+    if not kept:
+        raise InputError(
+            f"No column is left to learn from: {name_some(left_out)}. "
+            "Name a column of text with text=, or use numbers as they are with features='raw'."
+        )
     columns = [column for column, _ in kept]
     return _assemble(columns, [cells for _, cells in kept]), Encoding(columns, left_out, list(table.data))
 
@@ -152,9 +154,9 @@ def _as_numbers(cells: np.ndarray) -> np.ndarray:
 def _checked(parsed: np.ndarray, texts: list[str], codes: np.ndarray, column: Column) -> np.ndarray:
     if np.isnan(parsed).any():
         place = int(np.isnan(parsed).argmax())
+        row, advice = (codes == place).argmax() + 1, "Correct or blank that cell, or leave the column out."
         raise InputError(
-            f"Column {column.name!r} holds {column.kind}s, but data row {(codes == place).argmax() + 1:,} has {texts[place][:40]!r}. "
-            "Correct or blank that cell, or leave the column out."
+            f"Column {column.name!r} holds {column.kind}s, but data row {row:,} has {texts[place][:40]!r}. {advice}"
         )
     return np.append(parsed, np.nan)[codes]
 
@@ -170,7 +172,7 @@ def _finite(numbers: np.ndarray, name: str) -> np.ndarray:
 
 
 def _level(text: str) -> str:
-    text = text.casefold().removesuffix(".0")
+    text = text.casefold().removesuffix(".0").rstrip(".")
     return BOOLEANS.get(text, text)
 
 

@@ -30,6 +30,8 @@ GUESSED_MODEL_WEIGHT = 0.2
 # held-out label right shifts the odds' logarithm.
 MODEL_SHARES = np.array([0.0, 0.25, 0.5, 0.75, 1.0])
 SHARE_ODDS = np.array([1, 0.15, 0.05, 0.02, 0.02])
+# In a table of mixed units, nearness says less: any column may be beside the point.
+TABLE_SHARE_ODDS = np.array([0.3, 0.5, 1, 1, 1])
 EVIDENCE = 0.7
 
 
@@ -52,16 +54,18 @@ class Auto(Method, name="auto"):
         if points is None or points.features is None or points.search.metric not in FAST_METRICS:
             return solution
         view, labels_only = compact_view(points), _LabelsOnly(problem)
-        model, stretch = _fit_to_answer(problem, solution.scores, view)
+        share, solution.checks = _weigh(problem, view, labels_only)
+        scores = solution.scores
+        if share > 0.05:
+            scores *= 1 - share
+            scores += share * _votes(labels_only.log_odds(problem, np.arange(len(view))))
+        model, stretch = _fit_to_answer(problem, scores, view)
         if self.second_graph and len(problem.rows) < len(problem.graph):
             second = _on_graph(replace(problem, graph=_rebuild(problem, points, view, stretch)))
-            solution.scores = (solution.scores + second.scores) / 2
+            scores += (1 - share) * second.scores
+            scores /= 2 - share
             solution.convergence = solution.convergence.worst(second.convergence)
-        solution.scores += GUESSED_MODEL_WEIGHT * _votes(model(view))
-        share, solution.checks = _weigh(problem, view, labels_only)
-        solution.scores *= 1 - share
-        if share > 0.05:
-            solution.scores += share * _votes(labels_only.log_odds(problem, np.arange(len(view))))
+        scores += GUESSED_MODEL_WEIGHT * _votes(model(view))
         solution.second_opinion = partial(_nearest_mean, problem, view)
         solution.description = _describe(share, bool(self.second_graph))
         return solution
@@ -175,6 +179,8 @@ def _weigh(problem: Problem, view: np.ndarray, labels_only: _LabelsOnly) -> tupl
         model_votes.append(_votes(labels_only.log_odds(part, rows))[: len(hidden)])
         places.append(hidden)
     held = np.concatenate(places)
+    is_table = problem.points is not None and problem.points.preparation.gain is not None
+    prior = TABLE_SHARE_ODDS if is_table else SHARE_ODDS
     if not len(held):
         return 0.0, (held, np.empty(0, bool))
     graph, model, truth = np.concatenate(graph_votes), np.concatenate(model_votes), problem.targets[held].argmax(axis=1)
@@ -183,7 +189,7 @@ def _weigh(problem: Problem, view: np.ndarray, labels_only: _LabelsOnly) -> tupl
         return np.asarray(((1 - share) * graph + share * model).argmax(axis=1) == truth)
 
     right = np.array([is_right(share) @ problem.trust[held] / problem.trust.mean() for share in MODEL_SHARES])
-    odds = SHARE_ODDS * np.exp(EVIDENCE * (right - right.max()))
+    odds = prior * np.exp(EVIDENCE * (right - right.max()))
     share = float(odds @ MODEL_SHARES / odds.sum())
     return share, (held, is_right(share))
 

@@ -25,7 +25,7 @@ def read_npz(path: Path, form: str, request: Request) -> Dataset:
     with open_npz(path) as archive:
         if HEADER in archive:
             graph = Graph.load(path)
-            return Dataset(graph, None, graph.nodes and np.array(list(map(str, graph.nodes))), no_extras)
+            return Dataset(graph, None, np.array(list(map(str, graph.nodes))) if graph.nodes else None, no_extras)
         if "format" in archive and "shape" in archive and not request.x_key:
             X = sp.load_npz(path)
             getattr(X, "check_format", bool)()

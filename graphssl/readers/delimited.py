@@ -53,7 +53,7 @@ def read_delimited(path: Path, encoding: str | None, as_text: Collection[str], a
     if not body:
         raise InputError(f"{path} has a header but no rows.")
     typed = {name.casefold() for name in as_text}
-    is_plain_style = not all_text and "," not in decimal_votes(cell for row in body[:20] for cell in row if "," in cell)
+    is_plain_style = not all_text and "," not in decimal_votes(cell for row in body for cell in row if "," in cell)
     numeric = [
         name
         for place, name in enumerate(names)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from graphssl.errors import InputError, name_some
+from graphssl.inputs.cells import tidy
 from graphssl.inputs.labels import SOFT_MARKERS, is_missing
 from graphssl.readers.arrays import load_npy
 from graphssl.readers.dataset import Dataset, Request
@@ -36,7 +38,7 @@ def attach_labels(data: Dataset, path: Path, form: str, request: Request) -> Non
             label = others.pop()
         if label is None or (id_ is None and others):
             raise InputError(
-                f"Name the label and id columns of {path} with --label and --id. It has: {name_some(frame.columns, 20)}."
+                f"Name the columns of {path} with --label and --id. It has: {name_some(frame.columns, 20)}."
             )
         labels = (
             cells_of(frame[label]) if id_ is None else _joined(data, cells_of(frame[id_]), cells_of(frame[label]), path)
@@ -72,9 +74,8 @@ def _joined(data: Dataset, ids: np.ndarray, labels: np.ndarray, path: Path) -> n
     own = list(map(_text, range(len(data)) if data.ids is None else data.ids.tolist()))
     rows = {name: row for row, name in enumerate(own)}
     if len(rows) < len(own):
-        raise InputError(
-            f"The input's ids repeat ({name_some([i for i, n in Counter(own).items() if n > 1])}), so labels cannot be joined by them."
-        )
+        repeated = [name for name, count in Counter(own).items() if count > 1]
+        raise InputError(f"The input's ids repeat ({name_some(repeated)}), so labels cannot be joined by them.")
     joined, unknown = np.full(len(data), None, object), []
     for name, label in zip(map(_text, ids.tolist()), labels.tolist(), strict=True):
         if not _text(label):
@@ -111,34 +112,36 @@ def clean_labels(y: np.ndarray, case: str | None, remarks: list[str]) -> np.ndar
     """Drop stray spaces, settle spellings that differ only in letter case, and point out likely typos."""
     if y.ndim != 1 or y.dtype.kind not in "OU":
         return y
-    cells = [cell.strip() if isinstance(cell, str) else cell for cell in y.tolist()]
-    counts = Counter(cell for cell in cells if isinstance(cell, str) and not is_missing(cell))
+    y = y.astype(object, copy=False)
+    rows = np.flatnonzero(np.not_equal(y, None))  # type: ignore[call-overload]
+    typed = Counter(y[rows].tolist())
     spellings: dict[str, list[str]] = {}
-    for label, _ in counts.most_common():
-        # "3" and "3.0" are one class, as are labels that differ only in their inner spaces.
-        key = " ".join(re.sub(r"^(-?\d+)[.,]0+$", r"\1", label).split())
-        spellings.setdefault(key if case == "keep" else key.casefold(), []).append(label)
-    clashes = [
-        " and ".join(map(repr, group)) for group in spellings.values() if len({*map(str.casefold, group)}) < len(group)
-    ]
+    for label, _ in typed.most_common():
+        if isinstance(label, str) and not is_missing(label):
+            # "3" and "3.0" are one class, as are labels that differ only in their spaces.
+            key = re.sub(r"^(-?\d+)[.,]0+$", r"\1", tidy(label))
+            spellings.setdefault(key if case == "keep" else key.casefold(), []).append(label)
+    groups = [list(dict.fromkeys(tidy(label) for label in group)) for group in spellings.values()]
+    clashes = [" and ".join(map(repr, group)) for group in groups if len({*map(str.casefold, group)}) < len(group)]
     if clashes and case is None:
-        raise InputError(
-            f"Some labels differ only in letter case: {name_some(clashes)}. Say --label-case merge, or --label-case keep."
-        )
-    usual = {label: group[0] for group in spellings.values() for label in group}
-    cells = [usual.get(cell, cell) if isinstance(cell, str) else cell for cell in cells]
-    counts = Counter(usual[label] for label in counts.elements())
-    for label, count in counts.items() if len(counts) <= TYPO_CLASSES else ():
-        digits = re.sub(r"\D", "", label)
-        commoner = (
-            [other for other, n in counts.items() if n >= 2 * count and re.sub(r"\D", "", other) == digits]
-            if count <= 2
-            else []
-        )
-        if (like := get_close_matches(label, commoner, 1, 0.66 if len(label) < 5 else TYPO_LIKENESS)) and abs(
-            len(like[0]) - len(label)
-        ) < 3:
-            remarks.append(
-                f"Is the label {label!r} ({count}×) a typo for {like[0]!r} ({counts[like[0]]}×)? It was kept as a class."
-            )
-    return np.array(cells, object)
+        advice = "Say --label-case merge, or --label-case keep."
+        raise InputError(f"Some labels differ only in letter case: {name_some(clashes)}. {advice}")
+    usual = {label: group[0].strip() for group in spellings.values() for label in group}
+    if any(label != spelling for label, spelling in usual.items()):
+        y = y.copy()
+        y[rows] = [usual.get(cell, cell) for cell in y[rows]]
+    if len(spellings) <= TYPO_CLASSES:
+        remarks.extend(_typos({group[0].strip(): sum(map(typed.__getitem__, group)) for group in spellings.values()}))
+    return y
+
+
+def _typos(counts: dict[str, int]) -> Iterator[str]:
+    """A rare label that is spelt nearly like a commoner one, and not merely numbered differently."""
+    digits = {label: re.sub(r"\D", "", label) for label in counts}
+    for label, count in counts.items():
+        rivals = [
+            other for other in counts if count <= 2 and counts[other] >= 2 * count and digits[other] == digits[label]
+        ]
+        for like in get_close_matches(label, rivals, 1, 0.66 if len(label) < 5 else TYPO_LIKENESS):
+            if abs(len(like) - len(label)) < 3:
+                yield f"Is the label {label!r} ({count}×) a typo for {like!r} ({counts[like]}×)? It stays a class."

@@ -26,8 +26,9 @@ def read_table(path: Path, form: str, request: Request) -> Dataset:
     label_names = [request.label] if request.label else [name for name in LABEL_NAMES if name != "y"]
     wanted = [*label_names, *([request.id] if request.id else ID_NAMES), *filter(None, [request.text])]
     frame, remarks = read_frame(path, form, request, wanted), []
-    if len(frame) > 2 and re.fullmatch(r"\s*(grand )?(totals?|sum):?\s*", str(frame[-1, 0]), re.I):
-        frame, remarks = frame[:-1], ["The last row, a total, was left out."]
+    while form != "parquet" and len(frame) > 2 and _is_footer(frame.row(-1)):
+        remarks.append(f"A last row that is no data was left out: {frame[-1, 0][:60]!r}.")
+        frame = frame[:-1]
     label = find_column(frame, label_names, is_required=bool(request.label and not request.labels))
     id_ = find_column(frame, [request.id] if request.id else ID_NAMES, is_required=bool(request.id))
     text, *ignored = (name and find_column(frame, [name], True) for name in (request.text, *request.ignore))
@@ -47,9 +48,18 @@ def read_table(path: Path, form: str, request: Request) -> Dataset:
     return data
 
 
+def _is_footer(cells: tuple) -> bool:
+    """A total, or a note that stands alone in the first of several columns."""
+    first = cells[0].strip() if isinstance(cells[0], str) else ""
+    is_alone = len(cells) > 3 and all(cell in (None, "") for cell in cells[1:])
+    return bool(
+        re.fullmatch(r"(grand )?(totals?|sum):?", first, re.I) or (is_alone and re.search(r"^\W|:| \w+ ", first))
+    )
+
+
 def cells_of(column: Any) -> np.ndarray:
     """A Polars column with its values unchanged: integers stay integers beside missing cells."""
-    if column.dtype.is_numeric() and not column.has_nulls():
+    if str(column.dtype) == "String" or (column.dtype.is_numeric() and not column.has_nulls()):
         return np.asarray(column)
     cells = column.to_list()
     return np.fromiter(cells, object, len(cells))

@@ -72,7 +72,8 @@ def _dots(result: Result, ids: np.ndarray, suspects: np.ndarray, upcoming: np.nd
     marks = dict.fromkeys(given, "given") | dict.fromkeys(upcoming, "next") | dict.fromkeys(suspects, "suspect")
     dots = [
         {
-            "x": round(x), "y": round(1000 - y), "mark": marks.get(row, ""), "id": ids[row], "label": result.labels[row],
+            "x": round(x), "y": round(1000 - y), "mark": marks.get(row, ""),
+            "id": ids[row], "label": result.labels[row],
             "status": STATUSES[result.status_codes[row]], "confidence": result.confidence[row],
             "colour": colours[result.codes[row]], "heat": confidence_colour(result.confidence[row]),
         }
@@ -118,10 +119,7 @@ def _health(result: Result) -> list[tuple[str, str]]:
     crossing = result.codes[sample_rows(np.arange(len(graph)), 20_000)][sample.row] != result.codes[sample.col]
     return [
         ("Edges per row", f"{degrees.mean():.1f} on average, from {degrees.min():,} to {degrees.max():,}"),
-        (
-            "Components",
-            f"{graph.n_components:,}; the largest holds {np.bincount(graph.components).max() / len(graph):.1%} of the rows",
-        ),
+        ("Components", f"{graph.n_components:,}; the largest has {np.bincount(graph.components).max():,} rows"),
         ("Rows with no edge", f"{(degrees == 0).sum():,}"),
         (
             "Edges between classes",

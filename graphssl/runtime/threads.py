@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numba
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from graphssl.errors import check_count
 from graphssl.runtime.progress import report_progress
@@ -70,7 +70,10 @@ def use_threads(n_jobs: int | None) -> Iterator[None]:
         with _state.blas_lock:
             _state.blas_users -= 1
             if not _state.blas_users:
+                # threadpoolctl heeds only the thread that set the limit, and the last to leave may be another.
+                OpenBLASController.clear_controlling_thread(force=True)
                 _state.blas_limit.restore_original_limits()
+                OpenBLASController.clear_controlling_thread()
 
 
 def run_tasks(work: Callable[[Task], Any], tasks: Sequence[Task], *, report: bool = False) -> list[Any]:

@@ -76,8 +76,8 @@ class Model:
         with use_threads(None):
             radii = points.radii
         model = cls(
-            task, setup.columns, setup.encoding, points.preparation, points.search, rows, radii, values.copy(), status, classes,
-            None if is_na else marker, *(native or (None, 1.0, None)),
+            task, setup.columns, setup.encoding, points.preparation, points.search, rows, radii, values.copy(),
+            status, classes, None if is_na else marker, *(native or (None, 1.0, None)),
         )  # fmt: skip
         if isinstance(setup.method, Auto) and model._is_narrow():
             with use_threads(None):

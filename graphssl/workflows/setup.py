@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from graphssl.errors import InputError, check_choice, check_count, name_some
 from graphssl.graphs import KNN, Constructor, Graph, Points
@@ -139,13 +138,8 @@ def _unwrap(X: Any, y: Any) -> tuple[Any, Any]:
 def _check_memory(matrix: Matrix | None, count: int, targets: Labels | Values, constructor: Constructor | None) -> None:
     outputs = len(targets.classes) if isinstance(targets, Labels) else targets.values.shape[1]
     neighbours = min(constructor.list_length, count) if constructor else 0
-    is_dense = matrix is not None and not sp.issparse(matrix)
-    per_row = (
-        ROW_BYTES
-        + NEIGHBOUR_BYTES * neighbours
-        + OUTPUT_BYTES * outputs
-        + (COLUMN_BYTES * matrix.shape[1] if is_dense else 0)
-    )  # type: ignore[union-attr]
+    columns = matrix.shape[1] if isinstance(matrix, np.ndarray) else 0
+    per_row = ROW_BYTES + NEIGHBOUR_BYTES * neighbours + OUTPUT_BYTES * outputs + COLUMN_BYTES * columns
     job = f"Labelling {count:,} rows with {outputs:,} classes" + f" and k={neighbours:,}" * bool(neighbours)
     require_memory(count * per_row, job, f"About {int(available_memory() / per_row):,} such rows would fit.")
 

@@ -20,7 +20,7 @@ class Situation(NamedTuple):
     graph: Graph
     known: np.ndarray  # the labelled rows, and those already chosen
     pool: np.ndarray
-    count: int  # how many to choose
+    wanted: int  # how many to choose
     doubt: np.ndarray  # each row's chance of being wrong
     probabilities: np.ndarray | None
 
