@@ -66,6 +66,19 @@ def test_suggestions_beat_random_labels(digits):
     assert min(gains) > 0
 
 
+def test_a_batch_with_the_inputs_own_columns_can_be_passed_back(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, truth = blobs([50, 50, 50])
+    names, codes = np.array(["a", "b", "c", ""]), [f"r{row}" for row in range(150)]
+    table = pd.DataFrame({"code": codes, "u": X[:, 0], "v": X[:, 1], "kind": names[reveal(truth, [1, 1, 0])]})
+    table.to_csv("t.csv", index=False)
+    flags = ["t.csv", "--label", "kind", "--id", "code"]
+    assert main(["suggest", *flags, "-n", "1", "--keep-columns"]) == 0
+    pd.read_csv("t.next.csv").assign(label="c").to_csv("t.next.csv", index=False)
+    assert main(["propagate", *flags, "--labels", "t.next.csv"]) == 0
+    assert pd.read_csv("t.labels.csv")["label"].tolist() == names[truth].tolist()
+
+
 def test_the_labelling_loop_on_the_command_line(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, truth = blobs([50, 50, 50])

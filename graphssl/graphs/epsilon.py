@@ -53,12 +53,18 @@ def _pairs_within(points: Points, rows: np.ndarray, k: int, radius: float, wante
             )
         near = points.neighbors(k) if len(rows) == len(points) else points.neighbors_among(rows, k, radius)
         found = Edges.from_lists(near, near.distances <= radius).renamed(rows)
-        edges = Edges.from_matrix(Edges.union(edges, found).to_matrix(len(points)))
+        # A pair is missing only if both of its lists end inside the radius.
+        is_full = (near.distances[:, -1] <= radius) & (near.indices[:, -1] >= 0)
+        if near.backend == "exact" and not is_full.any():  # every pair among these rows was found from both ends
+            is_searched = np.isin(np.arange(len(points)), rows, kind="table")
+            others = edges.take(~(is_searched[edges.heads] & is_searched[edges.tails]))
+            edges = Edges.union(others, found.take(found.heads < found.tails))
+        else:
+            edges = Edges.from_matrix(Edges.union(edges, found).to_matrix(len(points)))
         if wanted is not None and len(edges.lengths) >= wanted:
             radius = np.partition(edges.lengths, wanted - 1)[wanted - 1]
             edges = edges.take(edges.lengths <= radius)
         if near.k == len(rows) - 1 or (radius == 0 and wanted is not None):
             break
-        # A pair is missing only if both of its lists end inside the radius.
-        rows, k = rows[(near.distances[:, -1] <= radius) & (near.indices[:, -1] >= 0)], k * WIDENING
+        rows, k = rows[is_full & (near.distances[:, -1] <= radius)], k * WIDENING
     return edges

@@ -71,6 +71,8 @@ class Table:
             and not column.has_nulls()
         ):
             column = column.list.to_array(len(column[0]))
+        if str(getattr(column, "dtype", "")) == "String":  # Polars would pad every cell to the longest
+            return np.asarray(column.to_numpy())
         values = np.array(column, object) if isinstance(column, list) and not _is_nested(column) else np.asarray(column)
         if values.dtype == object and _is_nested(values):
             sizes = np.array([len(cell) if _is_nested([cell]) else -1 for cell in values])

@@ -4,6 +4,8 @@ The products only rule candidates out, with room for their rounding error. The s
 from differences, so tight clusters far from the origin are searched exactly too.
 """
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 
 from graphssl.neighbors.shortlist import LANES, WIDTH, empty_shortlists, key_distance, offer, squared_distance
@@ -14,6 +16,8 @@ from graphssl.runtime.threads import run_tasks, spans, thread_count
 
 QUERY_BLOCK = 512
 TARGET_BLOCK = 1024
+# Where the products are most of the work and all fit in memory, each is computed once for both of its rows.
+SYMMETRIC_ROWS, SYMMETRIC_COLUMNS = 5000, 192
 
 
 def search_products(
@@ -25,12 +29,16 @@ def search_products(
     # Targets past the end of a block get NaN, which no comparison accepts.
     padded_norms = np.append(target_norms, np.full(WIDTH, np.nan, np.float32))[None]
 
+    is_small = queries is targets and len(targets) <= SYMMETRIC_ROWS and targets.rows.shape[1] >= SYMMETRIC_COLUMNS
+    gram = _gram(targets.rows) if is_small else None
+
     def search_block(block: slice) -> None:
         rows = queries.rows[block]
-        products = np.zeros((len(rows), min(TARGET_BLOCK, len(targets)) + WIDTH), np.float32)
-        for part in spans(len(targets), TARGET_BLOCK):
+        products = np.zeros((len(rows), TARGET_BLOCK + WIDTH), np.float32) if gram is None else gram[block]
+        for part in spans(len(targets), products.shape[1] - WIDTH):
             count = part.stop - part.start
-            np.matmul(rows, targets.rows[part].T, out=products[:, :count])
+            if gram is None:
+                np.matmul(rows, targets.rows[part].T, out=products[:, :count])
             _select(
                 products, part.start, count, error, k, lists[block], empty_shortlists(1, k),
                 rows, query_norms[block], query_groups[block], targets.rows, padded_norms, target_groups,
@@ -39,6 +47,19 @@ def search_products(
     rounds = -(-len(queries) // (QUERY_BLOCK * thread_count()))
     block_size = max(64, -(-len(queries) // (rounds * thread_count())))
     run_tasks(search_block, spans(len(queries), block_size), report=True)
+
+
+def _gram(rows: np.ndarray) -> np.ndarray:
+    gram = np.zeros((len(rows), len(rows) + WIDTH), np.float32)
+
+    def fill(pair: tuple[slice, slice]) -> None:
+        upper, lower = pair
+        gram[upper, lower] = products = rows[upper] @ rows[lower].T
+        if upper != lower:
+            gram[lower, upper] = products.T
+
+    run_tasks(fill, list(combinations_with_replacement(spans(len(rows), 500), 2)))
+    return gram
 
 
 @kernel

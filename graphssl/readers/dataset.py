@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -48,14 +49,25 @@ class Dataset:
 
     X: Any
     y: Any
-    ids: np.ndarray | None
+    id_column: Any
     extra: Callable[[str], Any]
     names: Sequence[str] = ()
     own_columns: Callable[[], dict[str, Any]] = dict
     remarks: list[str] = field(default_factory=list)
 
+    @cached_property
+    def ids(self) -> np.ndarray | None:
+        return self.id_column if isinstance(self.id_column, np.ndarray | None) else cells_of(self.id_column)
+
     def __len__(self) -> int:
         return int(self.X.shape[0] if getattr(self.X, "shape", None) else len(self.X))
+
+
+def cells_of(column: Any) -> np.ndarray:
+    """A Polars column with its values unchanged: integers stay integers beside missing cells."""
+    if str(column.dtype) == "String" or (column.dtype.is_numeric() and not column.has_nulls()):
+        return np.asarray(column.to_numpy())
+    return np.fromiter(column.to_list(), object, len(column))
 
 
 def no_extras(name: str) -> Any:

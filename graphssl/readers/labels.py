@@ -13,9 +13,9 @@ from graphssl.errors import InputError, name_some
 from graphssl.inputs.cells import tidy
 from graphssl.inputs.labels import SOFT_MARKERS, is_missing
 from graphssl.readers.arrays import load_npy
-from graphssl.readers.dataset import Dataset, Request
+from graphssl.readers.dataset import Dataset, Request, cells_of
 from graphssl.readers.delimited import DELIMITERS, open_text
-from graphssl.readers.tables import ID_NAMES, LABEL_NAMES, cells_of, find_column, read_frame
+from graphssl.readers.tables import ID_NAMES, LABEL_NAMES, find_column, read_frame
 
 TYPO_LIKENESS = 0.8
 TYPO_CLASSES = 2000
@@ -28,11 +28,13 @@ def attach_labels(data: Dataset, path: Path, form: str, request: Request) -> Non
     labels = load_npy(path) if form == "npy" else _one_per_line(path, request, len(data)) if form == "csv" else None
     if labels is None:
         label_names, id_names = (
-            [request.label] if request.label else LABEL_NAMES,
+            [request.label, "label"] if request.label else LABEL_NAMES,
             [*filter(None, [request.id]), *ID_NAMES, "node", "row"],
         )
         frame = read_frame(path, form, request, [*label_names, *id_names])
-        label, id_ = find_column(frame, label_names, bool(request.label)), find_column(frame, id_names, False)
+        label, id_ = find_column(frame, label_names, False), find_column(frame, id_names, False)
+        if "reason" in frame.columns and "label" in frame.columns and any(frame["label"]):
+            label = "label"  # a batch from `suggest`, which may carry the input's own label column too
         others = [name for name in frame.columns if name not in (label, id_)]
         if label is None and len(others) == 1:
             label = others.pop()

@@ -10,7 +10,7 @@ import numpy as np
 
 from graphssl.errors import InputError, check_choice, import_extra
 from graphssl.inputs.table import Table
-from graphssl.readers.dataset import Dataset, Request
+from graphssl.readers.dataset import Dataset, Request, cells_of
 from graphssl.readers.delimited import HEAD_ROWS, drop_blank_rows, read_delimited
 from graphssl.readers.header import find_header
 from graphssl.runtime.memory import require_memory
@@ -35,7 +35,7 @@ def read_table(path: Path, form: str, request: Request) -> Dataset:
     table = Table(frame, text, request.text_model, request.decimal, request.dates)
 
     def extra(name: str) -> np.ndarray:
-        data.X = data.X.without({found := str(find_column(frame, [name], True))} & set(data.X.data))
+        features.data.pop(found := str(find_column(frame, [name], True)), None)  # it is no feature, then
         return cells_of(frame[found])
 
     def own_columns() -> dict[str, Any]:
@@ -43,9 +43,8 @@ def read_table(path: Path, form: str, request: Request) -> Dataset:
         return {column.name: column for column in typed}
 
     features = table.without(name for name in (label, id_, *ignored) if name and name != text)
-    y, ids = (cells_of(frame[name]) if name else None for name in (label, id_))
-    data = Dataset(features, y, ids, extra, frame.columns, own_columns, remarks)
-    return data
+    y, ids = cells_of(frame[label]) if label else None, frame[id_] if id_ else None
+    return Dataset(features, y, ids, extra, frame.columns, own_columns, remarks)
 
 
 def _is_footer(cells: tuple) -> bool:
@@ -55,14 +54,6 @@ def _is_footer(cells: tuple) -> bool:
     return bool(
         re.fullmatch(r"(grand )?(totals?|sum):?", first, re.I) or (is_alone and re.search(r"^\W|:| \w+ ", first))
     )
-
-
-def cells_of(column: Any) -> np.ndarray:
-    """A Polars column with its values unchanged: integers stay integers beside missing cells."""
-    if str(column.dtype) == "String" or (column.dtype.is_numeric() and not column.has_nulls()):
-        return np.asarray(column)
-    cells = column.to_list()
-    return np.fromiter(cells, object, len(cells))
 
 
 def find_column(frame: Any, names: Collection[str], is_required: bool) -> str | None:
