@@ -72,6 +72,22 @@ def test_text(rng):
     assert accuracy(propagate(X, reveal(truth, 2)), truth) > 0.95
 
 
+def test_empty_documents_are_named_and_doubted(rng):
+    X, truth = topics(rng)
+    result = propagate(sp.vstack([X, sp.csr_matrix((2, 2000))]), np.r_[reveal(truth, 2), -1, -1])
+    assert result.status[600:].tolist() == ["distant"] * 2
+    assert "all zero, so their labels are guesses: 600, 601" in result.summary()
+
+
+@pytest.mark.parametrize("columns", [8, 100])
+@pytest.mark.parametrize("size", [1e4, 1e12])
+def test_one_wild_row_changes_little(rng, columns, size):
+    X, truth = blobs([300, 300, 300], gap=5, columns=columns)
+    y = np.r_[reveal(truth, 5), -1]
+    result = propagate(np.r_[X, size * rng.choice([-1, 1], (1, columns))], y)
+    assert (result.labels[:-1] == propagate(X, y[:-1]).labels).mean() > 0.98
+
+
 def test_the_supervised_model_takes_over_where_the_graph_does_not_help(rng):
     X = rng.normal(size=(3000, 40)) * np.r_[0.3, np.ones(39)]
     truth = (X[:, 0] > 0).astype(int)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.errors import InputError
+from graphssl.errors import InputError, name_some
 from graphssl.graphs.edges import Edges
 from graphssl.inputs.features import Matrix, sample_rows
 from graphssl.inputs.fingerprint import fingerprint
@@ -98,6 +98,13 @@ class Points:
         )
         return part.astype(np.result_type(part.dtype, np.float32), copy=False)
 
+    @cached_property
+    def blank_rows(self) -> np.ndarray:
+        """Rows of text without any word. Preparation gives them a place, but nothing is known of them."""
+        if self._source is None or self.preparation.used is None:
+            return np.empty(0, int)
+        return np.flatnonzero(np.ravel((self._source != 0).sum(axis=1)) == 0)
+
     def labelled_rows(self) -> np.ndarray:
         if self.labelled is None:
             raise InputError("This graph leans towards the labelled rows, so it needs the labels: pass y=.")
@@ -130,4 +137,7 @@ class Points:
         return f"{self.search.metric}, {self.found.backend} search{quality}"
 
     def remarks(self) -> list[str]:
-        return [] if self.found is None or self.features is None else self.search.remarks(self.space, self.found)
+        if self.found is None or self.features is None:
+            return []
+        blanks = [f"These rows are all zero, so their labels are guesses: {name_some(self.blank_rows)}."]
+        return self.search.remarks(self.space, self.found) + blanks * bool(len(self.blank_rows))

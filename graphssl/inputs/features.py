@@ -11,6 +11,7 @@ from graphssl.runtime.threads import run_tasks, spans
 Matrix = Any  # a 2-D NumPy array or a SciPy CSR matrix
 MAX_ROWS = 2**31 - 2
 MAX_VALUE = 1e30
+WILD = 10  # times as far from the middle as nine rows in ten
 BLOCK_VALUES = 2**18
 
 
@@ -24,6 +25,13 @@ def sample_rows(matrix: Matrix, most: int) -> Matrix:
     if matrix.shape[0] <= most:
         return matrix
     return matrix[np.sort(np.random.default_rng(0).choice(matrix.shape[0], most, replace=False))]
+
+
+def ordinary_rows(sample: np.ndarray) -> np.ndarray:
+    """A mask without the wild rows, a single one of which would dominate a mean or a covariance."""
+    offsets = sample - np.median(sample_rows(sample, 64), axis=0)
+    squares = np.einsum("ij,ij->i", offsets, offsets)
+    return np.asarray(squares <= (WILD**2 * np.quantile(squares, 0.9) or np.inf))
 
 
 def check_features(X: Any, min_rows: int = 2) -> Matrix:

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.inputs.features import Matrix
+from graphssl.inputs.features import Matrix, ordinary_rows
 from graphssl.runtime.threads import run_tasks, spans
 
 COMPONENTS = 127  # with the lift, a whole number of vector registers
@@ -19,6 +19,7 @@ def denoising_projection(sample: Matrix) -> tuple[np.ndarray, np.ndarray, float]
     the strongest dominate a little less. The noise level is the upper edge of Marchenko and Pastur's law
     fitted to the median variance, or the variance of the last component kept if that is higher.
     """
+    sample = sample if sp.issparse(sample) else sample[ordinary_rows(sample)]
     rows, columns = sample.shape
     mean = np.asarray(sample.mean(axis=0, dtype=float)).ravel().astype(np.float32)
     is_exact = not sp.issparse(sample) and min(rows, columns) <= EXACT_COLUMNS

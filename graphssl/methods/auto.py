@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from graphssl.graphs import KNN, Graph, Points
 from graphssl.graphs.connect import connect_graph
-from graphssl.inputs.features import sample_rows
+from graphssl.inputs.features import ordinary_rows, sample_rows
 from graphssl.inputs.prepare import LIFT, WIDE, choose_preparation
 from graphssl.inputs.spectrum import COMPONENTS
 from graphssl.inputs.targets import CLASSES
@@ -106,7 +106,8 @@ def _size(scores: np.ndarray) -> float:
 
 def _votes(log_odds: np.ndarray) -> np.ndarray:
     """Probabilities, softened where the model is too sure, on the scale of the graph's scores."""
-    log_odds /= max(1, _size(sample_rows(log_odds, 1024)) / 8)
+    sample = sample_rows(log_odds, 1024)
+    log_odds /= max(1, _size(sample[ordinary_rows(sample)]) / 8)
     shares = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
     shares /= shares.sum(axis=1, keepdims=True)
     return shares / _size(sample_rows(shares, 1024))
@@ -133,7 +134,8 @@ def _fit_to_answer(problem: Problem, scores: np.ndarray, view: np.ndarray) -> tu
 
 
 def _rebuild(problem: Problem, points: Points, view: np.ndarray, stretch: np.ndarray) -> Graph:
-    rows = Linear(stretch, (-sample_rows(view, 1024).mean(axis=0) @ stretch).astype(np.float32))(view)
+    sample = sample_rows(view, 1024)
+    rows = Linear(stretch, (-sample[ordinary_rows(sample)].mean(axis=0) @ stretch).astype(np.float32))(view)
     if view.shape[1] >= WIDE:
         rows /= np.sqrt(
             np.vecdot(rows, rows) + LIFT**2 * np.square(sample_rows(rows, 1024)).sum(axis=1).mean() + 1e-30
@@ -154,7 +156,7 @@ class _LabelsOnly:
         sample = self._full(sample_rows(np.arange(len(problem.graph)), 1024))
         self._spread = np.ones(sample.shape[1])
         if not sp.issparse(sample):
-            spread = sample.std(axis=0, dtype=float)
+            spread = sample[ordinary_rows(sample)].std(axis=0, dtype=float)
             self._spread = np.maximum(spread, 0.3 * np.median(spread[spread > 0])) if spread.any() else self._spread
 
     def log_odds(self, problem: Problem, rows: np.ndarray) -> np.ndarray:

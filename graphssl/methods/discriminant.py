@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.inputs.features import Matrix, sample_rows
+from graphssl.inputs.features import Matrix, ordinary_rows, sample_rows
 from graphssl.runtime.threads import run_tasks, spans
 
 GUESS_SHRINKAGE = 0.1
@@ -50,6 +50,8 @@ def fit_labels(known: Matrix, targets: np.ndarray, spread: np.ndarray) -> Linear
 
 def fit_guesses(rows: np.ndarray, guesses: np.ndarray, classes: int) -> tuple[Linear, np.ndarray]:
     """Log-odds from guessed classes, and a map under which the classes are round and their centres farther apart."""
+    is_ordinary = ordinary_rows(rows)
+    rows, guesses = rows[is_ordinary], guesses[is_ordinary]
     members = sp.csr_matrix((np.ones(len(rows), np.float32), (guesses, np.arange(len(rows)))), (classes, len(rows)))
     origin, counts = rows.mean(axis=0), np.maximum(np.bincount(guesses, minlength=classes), 1)
     rows = rows - origin

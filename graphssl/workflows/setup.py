@@ -55,6 +55,8 @@ class Setup:
     def status_codes(self, problem: Problem) -> np.ndarray:
         status = np.where(problem.is_reached, np.uint8(INFERRED), np.uint8(UNREACHED))
         is_distant = distant_rows(self.graph, problem.rows) if self.distant is None else self.distant
+        if self.points is not None:
+            is_distant[self.points.blank_rows] = True
         status[is_distant & problem.is_reached] = DISTANT
         status[problem.rows] = GIVEN
         return status
