@@ -60,6 +60,13 @@ def test_flipped_digits_are_found_and_clean_ones_left(digits, per_class):
     assert audit_labels(X, y).flagged.mean() <= 0.02
 
 
+def test_noise_that_always_goes_to_one_class_is_flagged(digits):
+    X, _, truth = digits
+    noisy = np.where(np.arange(1797) % 7, truth, (truth + 1) % 10)
+    audit = audit_labels(X, noisy)
+    assert (audit.flagged == (noisy != truth)[audit.rows]).mean() > 0.98
+
+
 def test_a_large_fully_labelled_set():
     X = manifold(30_000)
     truth = (X[:, 0] > 0).astype(int)

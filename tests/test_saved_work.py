@@ -44,6 +44,13 @@ def test_a_graph_refuses_other_rows_but_not_other_storage(digits, monkeypatch):
         assert propagate(same, y, graph=graph).graph is graph
 
 
+def test_a_reused_graph_still_has_its_features_prepared():
+    X, truth = blobs([50, 50], gap=8, columns=4)
+    X, y = X * [1, 1e4, 1, 1], reveal(truth, 3)
+    model = propagate(X, y, graph=propagate(X, y).graph).to_model()
+    assert (model.predict(X * 1.01).labels == truth).mean() > 0.95
+
+
 def test_new_labels_on_a_saved_graph_need_no_search(digits, tmp_path, monkeypatch):
     X, y, truth = digits
     propagate(X, y, graph="mutual-knn", method="poisson").graph.save(tmp_path / "g.npz")

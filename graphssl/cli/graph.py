@@ -40,6 +40,10 @@ def run(args: argparse.Namespace) -> str:
     truth = data.extra(args.truth) if args.truth else data.y
     features = args.features or ("auto" if isinstance(data.X, Table) else "raw")
     options = library_options(args, graph=args.graph, y=data.y, connect=args.connect, features=features)
+    if isinstance(data.X, Graph) and (
+        args.graph != "knn" or args.connect or set(library_options(args)) - {"unlabeled"}
+    ):
+        raise InputError("The input is a graph already, so the options for building one do not apply.")
     graph = data.X if isinstance(data.X, Graph) else build_graph(data.X, **options)
     if data.ids is not None:
         graph.nodes = data.ids.tolist()

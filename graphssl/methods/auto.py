@@ -66,7 +66,7 @@ class Auto(Method, name="auto"):
             scores /= 2 - share
             solution.convergence = solution.convergence.worst(second.convergence)
         scores += GUESSED_MODEL_WEIGHT * _votes(model(view))
-        solution.second_opinion = partial(_nearest_mean, problem, view)
+        solution.second_opinion = partial(_without_the_graph, problem, view)
         solution.description = _describe(share, bool(self.second_graph))
         return solution
 
@@ -91,7 +91,7 @@ def _on_graph(problem: Problem) -> Solution:
     return Solution(scores, solution.convergence, is_signed=True)
 
 
-def _nearest_mean(problem: Problem, view: np.ndarray) -> np.ndarray:
+def _without_the_graph(problem: Problem, view: np.ndarray) -> np.ndarray:
     """Each row's class by the labels alone: a witness that owes nothing to the graph."""
     known = view[problem.rows].astype(float)
     origin = known.mean(axis=0)
@@ -181,8 +181,6 @@ def _weigh(problem: Problem, view: np.ndarray, labels_only: _LabelsOnly) -> tupl
         model_votes.append(_votes(labels_only.log_odds(part, rows))[: len(hidden)])
         places.append(hidden)
     held = np.concatenate(places)
-    is_table = problem.points is not None and problem.points.preparation.gain is not None
-    prior = TABLE_SHARE_ODDS if is_table else SHARE_ODDS
     if not len(held):
         return 0.0, (held, np.empty(0, bool))
     graph, model, truth = np.concatenate(graph_votes), np.concatenate(model_votes), problem.targets[held].argmax(axis=1)
@@ -191,14 +189,15 @@ def _weigh(problem: Problem, view: np.ndarray, labels_only: _LabelsOnly) -> tupl
         return np.asarray(((1 - share) * graph + share * model).argmax(axis=1) == truth)
 
     right = np.array([is_right(share) @ problem.trust[held] / problem.trust.mean() for share in MODEL_SHARES])
-    odds = prior * np.exp(EVIDENCE * (right - right.max()))
+    is_table = problem.points is not None and problem.points.preparation.gain is not None
+    odds = (TABLE_SHARE_ODDS if is_table else SHARE_ODDS) * np.exp(EVIDENCE * (right - right.max()))
     share = float(odds @ MODEL_SHARES / odds.sum())
     return share, (held, is_right(share))
 
 
 def _describe(share: float, has_second_graph: bool) -> str:
     graphs = "wnll on this graph and one in a learned metric" if has_second_graph else "wnll"
-    if share > 0.6:
+    if share > 0.75:
         return f"auto: the graph does not help here, so a linear model of the labels has {share:.0%} of the vote"
     return f"auto: {graphs}" + (
         f", with {share:.0%} of the vote to a linear model of the labels" if share > 0.05 else ""

@@ -18,7 +18,7 @@ from graphssl.inputs.targets import CLASSES, Values, check_class_prior, check_la
 from graphssl.methods import Auto, Method, Problem
 from graphssl.methods.auto import DEFAULT_GRAPH
 from graphssl.methods.method import LABEL_WEIGHTS, SOFT_LABELS
-from graphssl.neighbors import Neighbors
+from graphssl.neighbors import Neighbors, Search
 from graphssl.runtime.memory import available_memory, require_memory
 from graphssl.workflows.status import DISTANT, GIVEN, INFERRED, UNREACHED
 
@@ -83,7 +83,8 @@ def set_up(
         matrix, neighbors = split_input(X, neighbors)
         if isinstance(graph, Graph) and graph.metric and graph.metric != (metric or graph.metric):
             raise InputError(f"metric is {metric!r}, but the given graph was built with {graph.metric!r}.")
-        metric = graph.metric or metric if isinstance(graph, Graph) else metric
+        if isinstance(graph, Graph) and graph.metric not in (None, Search.metric):
+            metric = graph.metric
         search = take_search(options, neighbors, random_state)
     count = len(X) if matrix is None else matrix.shape[0]
     y = np.full(count, -1) if y is None and not min_classes else y

@@ -20,6 +20,8 @@ SMOOTHING = 0.02
 SHARPNESSES = (0.5, 0.75, 1, 1.5, 2, 3, 4.5)
 MODEL_SHARES = (0, 0.15, 0.35, 0.6, 0.85)
 NOISE_RATES = (0.003, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4)
+LABELS_TO_LEARN_MOVES = 30  # per class
+MOVES_PRIOR = 3
 SURE = 0.6
 
 
@@ -47,6 +49,7 @@ def weigh_evidence(problem: Problem, is_trusted: np.ndarray) -> Verdicts:
     known, belief, model = _known_features(problem), np.ones(len(given)), np.zeros((len(given), classes))
     support = influence @ problem.targets
     judged = sample_rows(np.flatnonzero(~is_safe & support.any(axis=1)), max(200, 10_000 // classes))
+    moves = (1 - np.eye(classes)) / (classes - 1)  # [g, k]: the chance that a wrong label on class k reads g
     for round_ in range(ROUNDS):
         mass = np.bincount(given, belief, classes)
         volume = (1 + mass) ** -levelling, (1 + np.maximum(mass[given] - belief, 0)) ** -levelling
@@ -54,16 +57,19 @@ def weigh_evidence(problem: Problem, is_trusted: np.ndarray) -> Verdicts:
             model = _leave_one_out_odds(known, given, belief, classes)
         graph = _log_shares(support[judged], given[judged], volume[0], volume[1][judged])
         unit = _typical_lead(graph) / 2
-        sharpness, share, noise = _fit_noise_model(graph / unit, model[judged], given[judged])
+        if len(judged) >= LABELS_TO_LEARN_MOVES * classes:
+            # From sharp evidence, or else a steady confusion would be explained away as the evidence's own error.
+            moves = _fit_moves(softmax(3 * graph / unit, axis=1), given[judged], 0.1, moves)
+        sharpness, share, noise = _fit_noise_model(graph / unit, model[judged], given[judged], moves)
         power, model_odds = sharpness * (1 - share) / unit, sharpness * share * model
         order = np.argsort(np.vecdot(support, problem.targets) / (support.sum(axis=1) + 1e-300), kind="stable")
         if round_ < ROUNDS - 1:
             _doubt_in_turn(
                 order[~is_safe[order]], by_witness.indptr, by_witness.indices, by_witness.data, given, support,
-                *volume, power, model_odds, noise, belief,
+                *volume, power, model_odds, noise, moves, belief,
             )  # fmt: skip
     log_odds = power * _log_shares(support, given, *volume) + model_odds
-    wrong = np.where(is_safe, 0, _chance_wrong(softmax(log_odds, axis=1), given, noise))
+    wrong = np.where(is_safe, 0, _chances_really(softmax(log_odds, axis=1), given, noise, moves).sum(axis=1))
     rivals = np.where(
         is_safe | (log_odds.max(axis=1) <= np.vecdot(log_odds, problem.targets)), given, log_odds.argmax(axis=1)
     )
@@ -114,25 +120,33 @@ def _log_shares(support: np.ndarray, given: np.ndarray, volume: np.ndarray, own_
     return np.log(heard / (heard.sum(axis=1, keepdims=True) + 1e-300) + SMOOTHING / heard.shape[1])
 
 
-def _chance_wrong(chances: np.ndarray, given: np.ndarray, noise: float) -> np.ndarray:
-    own = chances[np.arange(len(given)), given]
-    others = (
-        np.where(np.arange(chances.shape[1]) == given[:, None], 0, chances).sum(axis=1) * noise / (chances.shape[1] - 1)
-    )
-    return np.asarray(others / (others + (1 - noise) * own))
+def _chances_really(chances: np.ndarray, given: np.ndarray, noise: float, moves: np.ndarray) -> np.ndarray:
+    """For each label and each other class, the chance that the row really is of that class."""
+    others = noise * chances * moves[given]
+    return np.asarray(others / (others.sum(axis=1) + (1 - noise) * chances[np.arange(len(given)), given])[:, None])
 
 
-def _fit_noise_model(graph: np.ndarray, model: np.ndarray, given: np.ndarray) -> tuple[float, float, float]:
-    """The likeliest sharpness of the evidence, the model's share in it, and rate of moves to a random other class."""
+def _fit_moves(chances: np.ndarray, given: np.ndarray, noise: float, moves: np.ndarray) -> np.ndarray:
+    """People confuse some classes more than others: a few steps of EM on where wrong labels go."""
+    for _ in range(3):
+        counts = MOVES_PRIOR * (1 - np.eye(len(moves))) / (len(moves) - 1)
+        np.add.at(counts, given, _chances_really(chances, given, noise, moves))
+        moves = counts / counts.sum(axis=0)
+    return moves
+
+
+def _fit_noise_model(
+    graph: np.ndarray, model: np.ndarray, given: np.ndarray, moves: np.ndarray
+) -> tuple[float, float, float]:
+    """The likeliest sharpness of the evidence, the model's share in it, and the rate of wrong labels."""
     rates, sharpness = np.array(NOISE_RATES)[:, None, None], np.array(SHARPNESSES)
     # Priors that matter with a few dozen labels: some noise, fairly sharp evidence, and mostly the graph's.
     prior = -(np.log(rates[:, 0] / 0.1) ** 2) / 4 - 3 * np.log(sharpness / 1.5) ** 2
     best = (-np.inf, 1.0, 0.0, NOISE_RATES[0])
     for share in MODEL_SHARES if model.any() else (0,):
-        own = softmax(sharpness[:, None, None] * ((1 - share) * graph + share * model), axis=2)[
-            :, np.arange(len(given)), given
-        ]
-        fits = np.log((1 - rates) * own + rates * (1 - own) / (graph.shape[1] - 1)).sum(axis=2) + prior - 6 * share
+        chances = softmax(sharpness[:, None, None] * ((1 - share) * graph + share * model), axis=2)
+        own, others = chances[:, np.arange(len(given)), given], np.vecdot(chances, moves[given])
+        fits = np.log((1 - rates) * own + rates * others).sum(axis=2) + prior - 6 * share
         rate, sharp = np.unravel_index(fits.argmax(), fits.shape)
         best = max(best, (fits.max(), SHARPNESSES[sharp], share, NOISE_RATES[rate]))
     return best[1:]
@@ -142,7 +156,7 @@ def _fit_noise_model(graph: np.ndarray, model: np.ndarray, given: np.ndarray) ->
 def _doubt_in_turn(
     order: np.ndarray, starts: np.ndarray, hearers: np.ndarray, strengths: np.ndarray, given: np.ndarray,
     support: np.ndarray, volume: np.ndarray, own_volume: np.ndarray, power: float, model: np.ndarray, noise: float,
-    belief: np.ndarray,
+    moves: np.ndarray, belief: np.ndarray,
 ) -> None:  # fmt: skip
     """Update one label's belief at a time, worst first, so that a wrong label stops vouching for the next."""
     classes = support.shape[1]
@@ -159,7 +173,7 @@ def _doubt_in_turn(
             top = max(top, odds[column])
         own, others = (1 - noise) * np.exp(odds[given[label]] - top), 0.0
         for column in range(classes):
-            others += np.exp(odds[column] - top) * noise / (classes - 1) * (column != given[label])
+            others += np.exp(odds[column] - top) * noise * moves[given[label], column]
         change = own / (own + others) - belief[label]
         belief[label] += change
         for entry in range(starts[label], starts[label + 1]):
