@@ -123,6 +123,8 @@ def scan(
             count = min(QUERIES, visitor_starts[position + 1] - first)
             for q in range(count):
                 visitor = visitors[first + q]
+                if q >= first_blocks[cell + 1] - first_blocks[cell]:  # each block's product fetches only one
+                    prefetch_row(rows, queries[visitors[min(first + count + q, len(visitors) - 1)]])
                 scale, code_sum, own[q] = _quantise(
                     rows, queries[visitor], centres, cell, QUERY_RANGE, offsets, tile_bytes, q
                 )
