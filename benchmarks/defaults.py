@@ -110,15 +110,23 @@ def extra(folder):
     accuracy(folder, EXTRA_SETS)
 
 
-def cost(folder):
-    """Times include the calibrated confidence."""
+def assembled(X, y):
+    """The fastest way to labels that the peers offer."""
     from graphlearning import ssl
     from pynndescent import NNDescent
 
-    def assembled(X, y):
-        W = graphlearning_graph(*NNDescent(X, n_neighbors=11, n_jobs=-1).neighbor_graph)
-        return ssl.poisson(W).fit_predict(np.flatnonzero(y >= 0), y[y >= 0])
+    W = graphlearning_graph(*NNDescent(X, n_neighbors=11, n_jobs=-1).neighbor_graph)
+    return ssl.poisson(W).fit_predict(np.flatnonzero(y >= 0), y[y >= 0])
 
+
+def graphlearning_alone(X, y):
+    from graphlearning import ssl, weightmatrix
+
+    return ssl.poisson(weightmatrix.knn(X, 10)).fit_predict(np.flatnonzero(y >= 0), y[y >= 0])
+
+
+def cost(folder):
+    """The defaults' time includes the calibrated confidence."""
     header(
         "Data",
         "Labels",
@@ -141,6 +149,10 @@ def cost(folder):
             seconds, labels = best_time(lambda run=run, X=X, y=y: run(X, y), 5, 6)
             cells += [seconds, f"{(labels == truth)[y < 0].mean():.1%}"]
         row(name, (y >= 0).sum(), *cells)
+    X, truth = datasets.load(folder, "mnist")
+    y = datasets.reveal(truth, datasets.per_class(truth, 5))
+    seconds, labels = best_time(lambda: graphlearning_alone(X, y), 1)
+    print(f"\nGraphLearning alone on MNIST with 50 labels: {seconds:.1f} s, {(labels == truth)[y < 0].mean():.1%}")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,10 @@
 """The command's start-up time on the example, and its peak memory and time on MNIST (Linux)."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import arguments, best_time, header, row
+from harness import arguments, best_time, header, row, run_python
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "digits.npz"
 WRITE_MNIST = (
@@ -17,11 +14,7 @@ WRITE_MNIST = (
 
 
 def python(*args, cache=""):
-    """Run Python; return its peak memory in MB. A child starts from its parent's peak, so this process stays small."""
-    env = os.environ | {"NUMBA_CACHE_DIR": cache, "PYTHONPATH": str(Path(__file__).parent)}
-    _, status, usage = os.wait4(subprocess.Popen([sys.executable, *args], env=env).pid, 0)
-    assert not status
-    return usage.ru_maxrss * 1024 / 1e6
+    return run_python(*args, NUMBA_CACHE_DIR=cache) / 1e6
 
 
 def main():

@@ -1,6 +1,9 @@
 """Timing and tables for the benchmarks."""
 
 import argparse
+import os
+import subprocess
+import sys
 import time
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,6 +25,14 @@ def best_time(call, repeats=7, budget=4.0):
         answer = call()
         times.append(time.perf_counter() - started)
     return min(times), answer
+
+
+def run_python(*args, **environment):
+    """Returns the peak memory in bytes (Linux). A child starts from its parent's peak, so keep this process small."""
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | environment
+    _, status, usage = os.wait4(subprocess.Popen([sys.executable, *args], env=env).pid, 0)
+    assert not status
+    return usage.ru_maxrss * 1024
 
 
 def installed(package):

@@ -83,3 +83,10 @@ def optimal_matching_cost(distances, k):
     incidence = sp.csr_matrix((np.ones(2 * len(heads)), (np.r_[heads, tails], np.tile(np.arange(len(heads)), 2))))
     constraint = LinearConstraint(incidence, k, k)
     return milp(distances[heads, tails], integrality=1, bounds=Bounds(0, 1), constraints=constraint).fun
+
+
+def clumps(n, columns=60, classes=4, seed=0):
+    """Classes that touch but can be told apart, on a curved surface."""
+    rng, truth = np.random.default_rng(seed), np.arange(n) % classes
+    inner = rng.normal(size=(n, 6)) + 4.5 * np.eye(classes, 6)[truth]
+    return np.sin(inner @ rng.normal(size=(6, columns)) / 8).astype(np.float32), truth

@@ -8,7 +8,6 @@ from graphssl.cli.inputs import read_input
 from graphssl.cli.options import add_command, add_search_options, library_options
 from graphssl.cli.outputs import input_paths
 from graphssl.errors import check_choice, import_extra
-from graphssl.inputs.table import Table
 from graphssl.storage.output import STANDARD_OUTPUT, check_output, write_whole
 from graphssl.storage.tables import write_table
 
@@ -66,7 +65,7 @@ def run(args: argparse.Namespace) -> str:
     data = read_input(args, needs_labels=False)
     key = args.truth or ("y_true" if "y_true" in data.names else None)
     truth = data.extra(key) if key else data.y
-    args.features = args.features or ("auto" if isinstance(data.X, Table) else "raw")
+    args.features = args.features or ("auto" if data.is_table else "raw")
     options = library_options(args, **{name: value for name in LISTS if (value := getattr(args, name)) is not None})
     if args.splits:
         options["splits"] = [rows for name in args.splits for rows in data.extra(name)]

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import graphssl
 from graphssl.cli import audit, compare, graph, predict, propagate, suggest
+from graphssl.cli.resources import resources
 from graphssl.cli.terminal import progress_bar, with_flags
 from graphssl.errors import InputError
-from graphssl.runtime.threads import use_threads
 
 COMMANDS = (propagate, audit, suggest, predict, graph, compare)
 
@@ -23,7 +23,7 @@ def run(argv: Sequence[str] | None) -> int:
         command.register(commands)
     args = parser.parse_args(argv)
     try:
-        with warnings.catch_warnings(), progress_bar(not args.quiet), use_threads(args.n_jobs):
+        with warnings.catch_warnings(), progress_bar(not args.quiet), resources(args):
             warnings.showwarning = lambda message, *_, **__: print(f"graphssl: warning: {message}", file=sys.stderr)
             summary = args.run(args)
     except InputError as error:

@@ -10,7 +10,6 @@ from graphssl.cli.options import add_command, add_graph_options, library_options
 from graphssl.cli.outputs import input_paths
 from graphssl.errors import InputError
 from graphssl.graphs import Graph, build_graph
-from graphssl.inputs.table import Table
 from graphssl.storage.output import STANDARD_OUTPUT, check_output
 
 DESCRIPTION = """Build a graph, print its statistics, and optionally save it.
@@ -38,7 +37,7 @@ def run(args: argparse.Namespace) -> str:
         check_output(args.output, input_paths(args))
     data = read_input(args, needs_labels=False)
     truth = data.extra(args.truth) if args.truth else data.y
-    features = args.features or ("auto" if isinstance(data.X, Table) else "raw")
+    features = args.features or ("auto" if data.is_table else "raw")
     options = library_options(args, graph=args.graph, y=data.y, connect=args.connect, features=features)
     if isinstance(data.X, Graph) and (
         args.graph != "knn" or args.connect or set(library_options(args)) - {"unlabeled"}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from graphssl.cli.inputs import add_input
+from graphssl.cli.resources import add_resources
 from graphssl.errors import InputError
 from graphssl.graphs import Constructor, Graph
 from graphssl.graphs.weights import WEIGHTINGS
@@ -27,7 +28,7 @@ def add_command(
         parser.add_argument("model", type=Path, metavar="MODEL")
     add_input(parser)
     parser.add_argument("-q", "--quiet", action="store_true", help="no progress bar and no summary")
-    parser.add_argument("-j", "--jobs", type=int, dest="n_jobs", metavar="N", help="threads (default: every core)")
+    add_resources(parser, may_move=not takes_model)
     return parser
 
 
@@ -76,7 +77,7 @@ def library_options(args: argparse.Namespace, **fixed: Any) -> dict[str, Any]:
         name = name.strip().replace("-", "_")
         if not equals:
             raise InputError(f"--set takes NAME=VALUE, not {setting!r}.")
-        if name in options or name in ("X", "y", "job", "min_classes", "neighbors"):
+        if name in options or name in ("X", "y", "job", "min_classes", "neighbors", "client"):
             raise InputError(f"{name} is given twice.")
         options[name] = _parse_value(text.strip())
     return options

@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from graphssl.errors import InputError
+from graphssl.errors import InputError, check_count
 from graphssl.readers import Dataset
 from graphssl.storage.output import STANDARD_OUTPUT, check_output
 from graphssl.storage.tables import check_table_name, write_table
+from graphssl.workflows.decide import most_probable
 from graphssl.workflows.prediction import Prediction
 
 
 def add_output(parser: argparse.ArgumentParser, default: str) -> None:
-    add = parser.add_argument_group("output").add_argument
+    group = parser.add_argument_group("output")
+    add = group.add_argument
     add(
         "-o",
         "--output",
@@ -27,7 +29,9 @@ def add_output(parser: argparse.ArgumentParser, default: str) -> None:
     add("--keep-columns", action="store_true", help="add the input's own columns")
     add("--json", action="store_true", help="print the summary as JSON, on standard output unless the table goes there")
     if default == "labels":
+        add = group.add_mutually_exclusive_group().add_argument
         add("--probabilities", action="store_true", help="add a column per class")
+        add("--top", type=int, metavar="N", help="add each row's N most probable classes, with their probabilities")
     parser.set_defaults(default_name=default)
 
 
@@ -36,6 +40,8 @@ def check_outputs(args: argparse.Namespace, *others: Path | None) -> Path:
     stem = Path(args.input.name.removesuffix(".gz")).stem
     table: Path = args.output or args.input.parent / f"{stem}.{args.default_name}.csv"
     check_table_name(table)
+    if getattr(args, "top", None) is not None:
+        check_count("--top", args.top)
     taken = input_paths(args)
     for path in filter(None, (table, *others)):
         check_output(path, taken)
@@ -57,9 +63,15 @@ def ids_of(data: Dataset) -> np.ndarray:
 def label_columns(args: argparse.Namespace, prediction: Prediction, data: Dataset) -> dict[str, Any]:
     columns = prediction.columns() | {"id": ids_of(data), "confidence": prediction.confidence.round(4)}
     if args.probabilities:
-        table = prediction.probabilities.reshape(len(data), -1).round(6)
+        table = prediction.probabilities.reshape(len(data), -1).astype(float, copy=False).round(6)
         names = prediction.classes if len(prediction.classes) else range(table.shape[1])
         columns |= {f"p_{name}": column for name, column in zip(names, table.T, strict=True)}
+    if args.top:
+        if prediction.codes is None:
+            raise InputError("--top is for classes, not for tags or numbers.")
+        for rank, codes in enumerate(most_probable(prediction.probabilities, args.top).T, 1):
+            shares = prediction.probabilities[np.arange(len(codes)), codes]
+            columns |= {f"top_{rank}": prediction.classes[codes], f"top_{rank}_p": shares.astype(float).round(6)}
     return columns
 
 

@@ -53,7 +53,8 @@ def run(args: argparse.Namespace) -> str:
     with timed_stages() as seconds:
         data, weights = read_input(args), args.label_weights
         options = workflow_options(
-            args, method=args.method, task=args.task, noise=args.noise, class_prior=_parse_prior(args.class_prior),
+            args, method=args.method, task=args.task, noise=args.noise, top=args.top,
+            class_prior=_parse_prior(args.class_prior),
             trusted=as_flags(data.extra(args.trusted), "--trusted") if args.trusted else None,
             label_weights=weights and as_numbers(data.extra(weights), "weight", args.decimal),
         )  # fmt: skip

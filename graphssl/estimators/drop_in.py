@@ -47,11 +47,11 @@ class LabelPropagation(PartlyLabelledClassifier):
                 n_jobs=self.n_jobs,
             )
             self._model, self.n_iter_ = (
-                result.make_model(result.rough.probabilities),
+                result.make_model(result.so_far.probabilities),
                 max(1, result.convergence.iterations),
             )
             # Unlike `propagate`, scikit-learn's spreading may overrule a given label.
-            scores = result.rough.probabilities
+            scores = result.so_far.probabilities
             scores[labels.rows] = np.maximum(result.scores[labels.rows], 0)
         else:
             with use_threads(self.n_jobs):

@@ -19,8 +19,9 @@ class _GraphEstimator(BaseEstimator):
     def __init__(
         self, graph: Any = AUTO, method: Any = AUTO, *, k: int | None = None, metric: str | None = None,
         features: str = AUTO, unlabeled: Any = AUTO, connect: bool = True, random_state: int = 0,
-        n_jobs: int | None = None,
+        n_jobs: int | None = None, device: Any = None,
     ) -> None:  # fmt: skip
+        self.device = device
         self.graph, self.method, self.k, self.metric, self.features = graph, method, k, metric, features
         self.unlabeled, self.connect, self.random_state, self.n_jobs = unlabeled, connect, random_state, n_jobs
 
@@ -52,12 +53,12 @@ class GraphClassifier(PartlyLabelledClassifier, _GraphEstimator):
     def __init__(
         self, graph: Any = AUTO, method: Any = AUTO, *, k: int | None = None, metric: str | None = None,
         features: str = AUTO, class_prior: Any = None, noise: str = "keep", unlabeled: Any = AUTO, connect: bool = True,
-        random_state: int = 0, n_jobs: int | None = None,
+        random_state: int = 0, n_jobs: int | None = None, device: Any = None,
     ) -> None:  # fmt: skip
         self.class_prior, self.noise = class_prior, noise
         super().__init__(
             graph, method, k=k, metric=metric, features=features, unlabeled=unlabeled, connect=connect,
-            random_state=random_state, n_jobs=n_jobs,
+            random_state=random_state, n_jobs=n_jobs, device=device,
         )  # fmt: skip
 
     def fit(self, X: Any, y: Any, label_weights: Any = None) -> Self:

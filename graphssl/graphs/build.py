@@ -11,22 +11,25 @@ from graphssl.graphs.connect import connect_graph
 from graphssl.graphs.constructor import Constructor
 from graphssl.graphs.graph import Graph
 from graphssl.graphs.points import Points
-from graphssl.inputs.encoding import encode_input
-from graphssl.inputs.features import Matrix, check_features
+from graphssl.inputs.features import Matrix, load_features
 from graphssl.inputs.labels import AUTO, encode_labels
 from graphssl.inputs.prepare import Preparation, choose_preparation
+from graphssl.inputs.sources import encode_source
 from graphssl.neighbors import Neighbors, Search
-from graphssl.runtime.threads import use_threads
+from graphssl.neighbors.space import FAST_METRICS
+from graphssl.runtime.placement import use_resources
 
 SEARCH_OPTIONS = ("metric", "backend", "recall")
 
 
-def split_input(X: Any, neighbors: Neighbors | None) -> tuple[Matrix | None, Neighbors | None]:
+def split_input(X: Any, neighbors: Neighbors | None, metric: Any) -> tuple[Matrix | None, Neighbors | None]:
     """Checked features and neighbour lists, either of which may be absent."""
     if neighbors is not None and not isinstance(neighbors, Neighbors):
         raise InputError("neighbors must be a Neighbors; wrap another library's as Neighbors(indices, distances).")
     if not isinstance(X, Neighbors):
-        return check_features(X), neighbors
+        return load_features(
+            X, may_stream=(neighbors.metric if neighbors else metric) in (None, *FAST_METRICS)
+        ), neighbors
     if neighbors is not None:
         raise InputError("The neighbour lists are given twice: as X and as neighbors=.")
     return None, X
@@ -63,6 +66,8 @@ def build_graph(
     connect: bool = False,
     random_state: int = 0,
     n_jobs: int | None = None,
+    device: Any = None,
+    client: Any = None,
     **options: Any,
 ) -> Graph:
     """Build a graph over the rows of X, using the features as given.
@@ -77,12 +82,13 @@ def build_graph(
         connect: Join the components into one by their shortest edges.
         random_state: Seeds the search and any constructor that draws at random.
         n_jobs: Threads; by default, every core.
+        device, client: A GPU or a Dask cluster to search on, as for `propagate`.
         **options: The constructor's (`k`, `weights`, ...) and the search's (`metric`, `backend`, `recall`).
     """
     options = {name: value for name, value in options.items() if value is not None}
-    with use_threads(n_jobs):
-        matrix, neighbors = split_input(encode_input(X, features)[0], neighbors)
+    with use_resources(n_jobs, device, client, X):
         metric = options.get("metric")
+        matrix, neighbors = split_input(encode_source(X, features)[0], neighbors, metric)
         points = prepared_points(matrix, neighbors, take_search(options, neighbors, random_state), features, metric)
         constructor = Constructor.create(graph, options)
         if y is not None:

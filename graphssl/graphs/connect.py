@@ -7,10 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.graphs.components import connected_components, merge_components
-from graphssl.graphs.edges import Edges, entry_positions, entry_rows
+from graphssl.graphs.edges import Edges, entry_positions, entry_rows, map_edges
 from graphssl.graphs.graph import Graph
 from graphssl.graphs.points import Points, spatial
 from graphssl.inputs.features import sample_rows
+from graphssl.inputs.streamed import visit
 from graphssl.neighbors.exact import search_within, suits_tree
 from graphssl.neighbors.search import unpack
 from graphssl.neighbors.space import Space
@@ -33,7 +34,9 @@ def connect_graph(graph: Graph, points: Points, labelled: np.ndarray | None) -> 
         return graph
     with stage("graph"):
         near, components = points.nearby(), graph.components
-        crossing = Edges.from_lists(near, components[near.indices] != components[:, None])
+        is_crossing = np.empty(near.indices.shape, bool)
+        visit(near.indices, lambda ends, own: components[ends] != own[:, None], is_crossing.__setitem__, components)
+        crossing = Edges.from_lists(near, is_crossing)
         components, bridges = merge_components(components, crossing)
         bridges = Edges.union(bridges, join_components(points, components, labelled))
         return _with_bridges(graph, bridges) if len(bridges.heads) else graph
@@ -118,15 +121,11 @@ def natural_groups(graph: Graph) -> np.ndarray:
     """The components that are left without the edges that span gaps in the data."""
     if graph.lengths is None or graph.radii is None:
         return graph.components
-    radii, lengths = graph.radii, spatial(graph.lengths.data, graph.metric)
-    suspects = np.flatnonzero(lengths > FAR_FOR_BOTH * radii.min())
-    heads = np.searchsorted(graph.lengths.indptr, suspects, "right") - 1
-    ends = np.array([radii[heads], radii[graph.lengths.indices[suspects]]])
-    is_far = lengths[suspects] > np.minimum(FAR_FOR_BOTH * ends.max(axis=0), FAR_FOR_ONE * ends.min(axis=0))
-    if graph.metric == "cosine":
-        is_far |= graph.lengths.data[suspects] == 1  # no column in common
-    if not is_far.any():
-        return graph.components
-    keep = np.ones(len(lengths), bool)
-    keep[suspects[is_far]] = False
-    return connected_components(graph.lengths, keep)
+
+    def is_near(lengths: np.ndarray, mine: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+        limits = np.minimum(FAR_FOR_BOTH * np.maximum(mine, theirs), FAR_FOR_ONE * np.minimum(mine, theirs))
+        is_within = spatial(lengths, graph.metric) <= limits
+        return is_within & (lengths != 1) if graph.metric == "cosine" else is_within  # 1: no column in common
+
+    keep = map_edges(graph.lengths, graph.radii, is_near, bool)
+    return graph.components if keep.all() else connected_components(graph.lengths, keep)

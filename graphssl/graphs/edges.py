@@ -1,6 +1,7 @@
 """Lists of edges, and their assembly into a symmetric sparse matrix."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,7 +9,7 @@ import scipy.sparse as sp
 from graphssl.errors import InputError
 from graphssl.neighbors import Neighbors
 from graphssl.runtime.jit import kernel
-from graphssl.runtime.threads import run_split
+from graphssl.runtime.threads import run_split, run_tasks, spans
 
 
 class Edges(NamedTuple):
@@ -21,9 +22,11 @@ class Edges(NamedTuple):
     @classmethod
     def from_lists(cls, near: Neighbors, keep: np.ndarray | None = None) -> "Edges":
         """An edge from each row to each of its neighbours, or to those where the (n, k) mask is true."""
-        heads = np.repeat(np.arange(len(near), dtype=np.int32), near.k)
-        edges = cls(heads, near.indices.ravel(), near.distances.ravel())
-        return edges if keep is None else edges.take(keep & (near.indices >= 0))
+        tails, lengths = near.indices.ravel(), near.distances.ravel()
+        if keep is None:
+            return cls(np.repeat(np.arange(len(near), dtype=np.int32), near.k), tails, lengths)
+        kept = np.flatnonzero(keep & (near.indices >= 0))
+        return cls((kept // near.k).astype(np.int32), tails[kept], lengths[kept])
 
     @classmethod
     def from_matrix(cls, lengths: sp.csr_matrix) -> "Edges":
@@ -89,6 +92,20 @@ def entry_rows(matrix: sp.csr_matrix) -> np.ndarray:
 def with_values(matrix: sp.csr_matrix, values: np.ndarray) -> sp.csr_matrix:
     """The same edges with other values, sharing the index arrays."""
     return sp.csr_matrix((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def map_edges(matrix: sp.csr_matrix, per_row: np.ndarray, formula: Callable[..., np.ndarray], dtype: Any) -> np.ndarray:
+    """`formula(value, per_row at one end, per_row at the other)` for each stored entry."""
+    results = np.empty(matrix.nnz, dtype)
+
+    def apply(rows: slice) -> None:
+        bounds = matrix.indptr[rows.start : rows.stop + 1]
+        entries = slice(bounds[0], bounds[-1])
+        ends = np.repeat(per_row[rows], np.diff(bounds)), per_row.take(matrix.indices[entries])
+        results[entries] = formula(matrix.data[entries], *ends)
+
+    run_tasks(apply, spans(len(per_row), 4096))
+    return results
 
 
 def entry_positions(matrix: sp.csr_matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from graphssl.graphs.given import check_weights, weights_from_edges
 from graphssl.graphs.points import spatial
 from graphssl.graphs.stats import describe
 from graphssl.inputs.labels import AUTO, encode_labels
+from graphssl.runtime.threads import in_spans
 
 if TYPE_CHECKING:
     import networkx
@@ -60,9 +61,13 @@ class Graph:
     @cached_property
     def degrees(self) -> np.ndarray:
         """Each row's total weight."""
-        degrees, linked = np.zeros(len(self)), np.flatnonzero(np.diff(self.weights.indptr))
-        degrees[linked] = np.add.reduceat(self.weights.data, self.weights.indptr[linked], dtype=float)
-        return degrees
+
+        def add_up(rows: slice) -> np.ndarray:
+            bounds = self.weights.indptr[rows.start : rows.stop + 1]
+            sums = np.add.reduceat(np.append(self.weights.data[bounds[0] : bounds[-1]], 0.0), bounds - bounds[0])
+            return np.where(np.diff(bounds), sums[:-1], 0)
+
+        return in_spans(add_up, len(self), float, 8192)
 
     @property
     def path_lengths(self) -> sp.csr_matrix:
@@ -79,7 +84,8 @@ class Graph:
         """A number per row that identical rows share; None if no two are known to be identical."""
         if self.lengths is None or self.radii is None:
             return None
-        is_nil = spatial(self.lengths.data, self.metric) <= 1e-5 * self.radii.min()
+        data, limit = self.lengths.data, 1e-5 * self.radii.min()
+        is_nil = in_spans(lambda span: spatial(data[span], self.metric) <= limit, len(data), bool)
         return connected_components(self.lengths, is_nil) if is_nil.any() else None
 
     def plot(self, labels: Any = None) -> "Figure":

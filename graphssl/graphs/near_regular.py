@@ -6,8 +6,11 @@ from graphssl.errors import check_choice, check_count
 from graphssl.graphs.constructor import Constructor
 from graphssl.graphs.edges import Edges
 from graphssl.graphs.points import Points
+from graphssl.inputs.features import sample_rows
+from graphssl.inputs.streamed import collect
 from graphssl.neighbors.space import FAST_METRICS
 from graphssl.runtime.jit import kernel
+from graphssl.runtime.tensors import beside
 
 
 class NearRegular(Constructor, name="near-regular"):
@@ -41,10 +44,10 @@ class NearRegular(Constructor, name="near-regular"):
             remoteness = np.zeros(len(points))
         elif self.order == "closeness" and points.features is not None and near.metric in FAST_METRICS:
             # The mean squared distance to all rows, less a constant.
-            rows = points.space.rows
-            remoteness = points.space.squared_norms - 2 * (
-                rows @ (np.full(len(near), 1 / len(near), np.float32) @ rows)
-            )
+            sample = sample_rows(points.space.rows, 2**16)
+            middle = np.full(sample.shape[0], 1 / sample.shape[0], np.float32) @ sample
+            products = collect(points.space.rows, lambda block: block @ beside(block, middle))
+            remoteness = points.space.squared_norms - 2 * products
         else:
             remoteness = near.distances.sum(axis=1)
         is_linked = near.indices < 0

@@ -1,21 +1,25 @@
 """What a constructor builds on: the rows, their neighbour lists, and which of them are labelled."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from graphssl.errors import InputError, name_some
 from graphssl.graphs.edges import Edges
-from graphssl.inputs.features import Matrix, sample_rows
+from graphssl.inputs.features import Matrix, sample_rows, whole
 from graphssl.inputs.fingerprint import fingerprint
-from graphssl.inputs.prepare import Preparation
+from graphssl.inputs.prepare import Preparation, choose_preparation
+from graphssl.inputs.spectrum import COMPONENTS
+from graphssl.inputs.streamed import Step, Streamed, collect
 from graphssl.neighbors import Neighbors, Search
 from graphssl.neighbors.exact import search_within
 from graphssl.neighbors.index import Index
 from graphssl.neighbors.search import unpack
 from graphssl.neighbors.space import Space, make_space
+from graphssl.runtime.tensors import is_tensor, to_host
 
 SCALE_NEIGHBORS = 10
 
@@ -23,6 +27,12 @@ SCALE_NEIGHBORS = 10
 def spatial(distances: np.ndarray, metric: str | None) -> np.ndarray:
     """Distances that scale like lengths: a cosine distance is half a squared chord."""
     return np.sqrt(2 * distances) if metric == "cosine" else distances
+
+
+def _unreduced(preparation: Preparation, is_dense: bool, block: Matrix) -> Matrix:
+    rows = preparation.rescaled(block)
+    rows = rows.toarray() if is_dense and sp.issparse(rows) else rows
+    return rows if is_tensor(rows) else rows.astype(np.result_type(rows.dtype, np.float32), copy=False)
 
 
 class Points:
@@ -40,10 +50,8 @@ class Points:
     ) -> None:  # fmt: skip
         self.features, self.search = features, search
         self.labelled: np.ndarray | None = None
-        self._source, self.preparation = (
-            features if source is None else source,
-            preparation or Preparation(search.metric),
-        )
+        self.source: Matrix = features if source is None else source
+        self.preparation = preparation or Preparation(search.metric)
         self.found, self.fingerprint = given, None if source is None else fingerprint(source)
         self.count = len(given) if given is not None else features.shape[0]  # type: ignore[union-attr]
         if features is not None and features.shape[0] != self.count:
@@ -80,8 +88,12 @@ class Points:
     def distances_to(self, rows: np.ndarray) -> np.ndarray:
         """Every row's distance to the nearest of `rows`."""
         space = self.space
-        queries = Space(space.rows[:, rows], space.metric) if space.metric == "precomputed" else space
-        distances = Index(space.subset(rows), 1, self._follow_up()).query(queries)[1][:, 0]
+        index, metric = Index(space.subset(rows), 1, self._follow_up()), space.metric
+        if isinstance(space.rows, Streamed):
+            distances = collect(space.rows, lambda block: index.query(Space(to_host(block), metric))[1][:, 0])
+            distances[space.void] = np.inf
+        else:
+            distances = index.query(Space(space.rows[:, rows], metric) if metric == "precomputed" else space)[1][:, 0]
         distances[rows] = 0
         return distances
 
@@ -89,21 +101,34 @@ class Points:
         """Further searches are exact if the first was."""
         return replace(self.search, backend="exact" if self.found and self.found.backend == "exact" else "auto")
 
-    def unreduced(self, rows: np.ndarray) -> Matrix:
-        """Some rows' features, rescaled as prepared but not yet projected."""
-        assert self._source is not None
-        part = self.preparation.rescaled(self._source[rows])
-        part = (
-            part.toarray() if sp.issparse(part) and not self.space.is_sparse and self.preparation.used is None else part
-        )
-        return part.astype(np.result_type(part.dtype, np.float32), copy=False)
+    @property
+    def unreduced(self) -> Step:
+        """Turns rows of `source` into floats, rescaled as prepared but not yet projected."""
+        is_dense = self.preparation.used is None and not (sp.issparse(self.features) and self.space.is_sparse)
+        return partial(_unreduced, self.preparation, is_dense)
+
+    @cached_property
+    def compact(self) -> Matrix:
+        """Dense features that are narrow enough for a full covariance."""
+        features: Any = self.features
+        if sp.issparse(features) or features.shape[1] > COMPONENTS + 1:
+            features = choose_preparation(features, "auto", None).apply(features)
+        elif self.search.metric == "euclidean":
+            return self.space.rows
+        if sp.issparse(features) or features.shape[1] > COMPONENTS + 1:  # too few rows, or all alike, to prepare
+            features = whole(features)[:, : COMPONENTS + 1]
+        return make_space(features.toarray() if sp.issparse(features) else features, "euclidean").rows
+
+    @cached_property
+    def labelled_compact(self) -> np.ndarray:
+        return np.asarray(self.compact[self.labelled_rows()])
 
     @cached_property
     def blank_rows(self) -> np.ndarray:
         """Rows of text without any word. Preparation gives them a place, but nothing is known of them."""
-        if self._source is None or self.preparation.used is None:
+        if self.source is None or self.preparation.used is None:
             return np.empty(0, int)
-        return np.flatnonzero(np.ravel((self._source != 0).sum(axis=1)) == 0)
+        return np.flatnonzero(collect(self.source, lambda block: np.ravel((to_host(block) != 0).sum(axis=1)) == 0))
 
     def labelled_rows(self) -> np.ndarray:
         if self.labelled is None:

@@ -6,12 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.errors import InputError
-from graphssl.graphs.edges import entry_rows, with_values
+from graphssl.graphs.edges import entry_rows, map_edges, with_values
 from graphssl.graphs.points import Points
 from graphssl.graphs.reconstruction import reconstruction
 from graphssl.neighbors.pairs import pair_distances
 from graphssl.neighbors.space import make_space
-from graphssl.runtime.threads import run_tasks, spans
 
 # Every edge that a constructor picked must carry something, however long it is.
 LIGHTEST = 1e-6
@@ -28,28 +27,23 @@ def local_kernel(distances: np.ndarray, radii: np.ndarray) -> np.ndarray:
 def local_gaussian(lengths: sp.csr_matrix, points: Points, k: int) -> np.ndarray:
     """The mean over both ends of exp(-4 d² / r²), where r is that end's distance to its k-th neighbour."""
     radii = points.spatial(points.neighbors(k).radii())
-    weights = np.empty_like(lengths.data)
-
-    def weigh(rows: slice) -> None:
-        bounds = lengths.indptr[rows.start : rows.stop + 1]
-        entries = slice(bounds[0], bounds[-1])
-        distances = points.spatial(lengths.data[entries])
-        ends = np.repeat(radii[rows], np.diff(bounds)), radii.take(lengths.indices[entries])
-        mine, theirs = (local_kernel(distances, radius) for radius in ends)
-        weights[entries] = (mine + theirs) / 2
-
-    run_tasks(weigh, spans(len(points), 8192))
-    return weights
+    return _by_ends(lengths, points, radii, lambda d, r, s: (local_kernel(d, r) + local_kernel(d, s)) / 2)
 
 
 def self_tuning(lengths: sp.csr_matrix, points: Points, k: int) -> np.ndarray:
     """exp(-6 d² / (r_i r_j)), after Zelnik-Manor and Perona (2004): light where one end is much denser."""
-    roots = np.sqrt(points.spatial(points.neighbors(k).radii()))
-    with np.errstate(over="ignore"):
-        scales = np.maximum(
-            np.repeat(roots, np.diff(lengths.indptr)) * roots.take(lengths.indices), np.finfo(np.float32).tiny
-        )
-        return np.exp(-6 * np.minimum((points.spatial(lengths.data) / scales) ** 2, 2))
+
+    def weigh(distances: np.ndarray, mine: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.exp(-6 * np.minimum((distances / np.maximum(mine * theirs, np.finfo(np.float32).tiny)) ** 2, 2))
+
+    return _by_ends(lengths, points, np.sqrt(points.spatial(points.neighbors(k).radii())), weigh)
+
+
+def _by_ends(
+    lengths: sp.csr_matrix, points: Points, per_row: np.ndarray, weigh: Callable[..., np.ndarray]
+) -> np.ndarray:
+    return map_edges(lengths, per_row, lambda data, *ends: weigh(points.spatial(data), *ends), np.float32)
 
 
 def gaussian(lengths: sp.csr_matrix, points: Points, k: int) -> np.ndarray:
@@ -89,4 +83,5 @@ WEIGHTINGS: dict[str, Weighting] = {
 
 
 def weigh_edges(name: str, lengths: sp.csr_matrix, points: Points, k: int) -> sp.csr_matrix:
-    return with_values(lengths, np.maximum(WEIGHTINGS[name](lengths, points, k), LIGHTEST, dtype=np.float32))
+    weights = WEIGHTINGS[name](lengths, points, k).astype(np.float32, copy=False)
+    return with_values(lengths, np.maximum(weights, LIGHTEST, out=weights))

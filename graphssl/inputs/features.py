@@ -6,24 +6,22 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.errors import InputError
-from graphssl.runtime.threads import run_tasks, spans
+from graphssl.inputs.streamed import Streamed, collect, streamed
+from graphssl.runtime.placement import placement
+from graphssl.runtime.tensors import is_tensor, namespace, to_host
+from graphssl.runtime.workers import Workers
 
-Matrix = Any  # a 2-D NumPy array or a SciPy CSR matrix
+Matrix = Any  # a 2-D NumPy array, a SciPy CSR matrix, or from `load_features` a Streamed one
 MAX_ROWS = 2**31 - 2
 MAX_VALUE = 1e30
 WILD = 10  # times as far from the middle as nine rows in ten
-BLOCK_VALUES = 2**18
-
-
-def row_blocks(matrix: np.ndarray) -> list[slice]:
-    """Slices of rows that are small enough to stay in the processor's cache."""
-    return spans(len(matrix), max(1, BLOCK_VALUES // matrix.shape[1]))
+FEWEST_TO_MOVE = 4000  # rows; fewer are searched exactly, and sooner than they could be sent anywhere
 
 
 def sample_rows(matrix: Matrix, most: int) -> Matrix:
     """A fixed pseudo-random sample: a regular stride could fall in step with the data's own order."""
     if matrix.shape[0] <= most:
-        return matrix
+        return matrix[:] if isinstance(matrix, Streamed) else matrix
     return matrix[np.sort(np.random.default_rng(0).choice(matrix.shape[0], most, replace=False))]
 
 
@@ -36,11 +34,42 @@ def ordinary_rows(sample: np.ndarray) -> np.ndarray:
 
 def check_features(X: Any, min_rows: int = 2) -> Matrix:
     """Return finite, real features as a 2-D array or a canonical CSR matrix, without a needless copy."""
-    features = X if sp.issparse(X) else _as_numbers(X)
+    return _check_values(_check_form(X if sp.issparse(X) else _as_numbers(X), min_rows))
+
+
+def load_features(X: Any, may_stream: bool) -> Matrix:
+    """`check_features`, but dense ones go to the GPU or the cluster in use, or are streamed if they are large."""
+    device, client = placement()
+    if client is not None and type(X).__module__.startswith(("dask", "zarr")):
+        from graphssl.inputs.streamed.collections import as_dask_array
+
+        X = as_dask_array(X, client)
+    elif device is None or not is_tensor(X):
+        X = X if sp.issparse(X) else _as_numbers(X)
+    X = _check_form(X, 2)
+    if sp.issparse(X) or not may_stream or len(X) < FEWEST_TO_MOVE:
+        return check_features(X)
+    if device is not None:
+        from graphssl.inputs.streamed.device import DeviceRows
+
+        return _check_values(DeviceRows.of(X, device))
+    if client is not None:
+        from graphssl.inputs.streamed.remote import RemoteRows
+
+        return _check_values(RemoteRows.of(X, Workers(client)))
+    return _check_values(streamed(X))
+
+
+def whole(features: Matrix) -> Matrix:
+    """For work that cannot be done a block at a time."""
+    return np.asarray(features) if isinstance(features, Streamed) else features
+
+
+def _check_form(features: Any, min_rows: int) -> Any:
     if features.ndim != 2:
         hint = "X.reshape(-1, 1) makes one column" if features.ndim < 2 else "try X.reshape(len(X), -1)"
-        raise InputError(f"X must be 2-D, rows by columns, but its shape is {features.shape}; {hint}.")
-    if features.dtype.kind not in "biuf":
+        raise InputError(f"X must be 2-D, rows by columns, but its shape is {tuple(features.shape)}; {hint}.")
+    if features.is_complex() if is_tensor(features) else features.dtype.kind not in "biuf":
         raise InputError(f"X must hold real numbers, not {features.dtype}.")
     rows, columns = features.shape
     if not min_rows <= rows <= MAX_ROWS or not columns:
@@ -52,39 +81,37 @@ def check_features(X: Any, min_rows: int = 2) -> Matrix:
         if not features.has_canonical_format:
             features = features.copy()
             features.sum_duplicates()
-    if features.dtype.kind == "f":
-        _check_values(features)
     return features
 
 
 def _as_numbers(X: Any) -> np.ndarray:
-    if hasattr(X, "detach"):  # a PyTorch tensor; NumPy has no bfloat16
-        X = X.detach().cpu()
-        X = X.float() if "bfloat" in str(X.dtype) else X
     if np.ma.is_masked(X):
         raise InputError("X has masked cells. Fill them in first.")
     try:
-        array = np.asarray(X)
+        array = np.asarray(to_host(X))
         return array.astype(float) if array.dtype == object else array
     except (TypeError, ValueError) as error:
         raise InputError(f"X must be a table of numbers with rows of equal length: {error}.") from None
 
 
-def _check_values(features: Matrix) -> None:
+def _check_values(features: Matrix) -> Matrix:
     values = features.data[:, None] if sp.issparse(features) else features
+    if features.dtype.kind != "f" or not values.size or (is_sound := collect(values, _sound_rows)).all():
+        return features
+    row = is_sound.argmin()
+    cells = values[np.array([row])][0]
+    column = np.argmin(np.abs(cells, dtype=float) <= MAX_VALUE)
+    value = cells[column]
+    if sp.issparse(features):
+        row, column = np.searchsorted(features.indptr, row, "right") - 1, features.indices[row]
+    raise InputError(
+        f"X holds {value} at row {row}, column {column} (counted from 0). "
+        f"Features must be finite and within ±{MAX_VALUE:g}."
+    )
 
-    def is_sound(block: slice) -> bool:
-        return float(values[block].min()) >= -MAX_VALUE and float(values[block].max()) <= MAX_VALUE
 
-    blocks = row_blocks(values)
-    for block, sound in zip(blocks, run_tasks(is_sound, blocks), strict=True):
-        if not sound:
-            row, column = np.argwhere(~(np.abs(values[block], dtype=float) <= MAX_VALUE))[0]
-            row += block.start
-            value = values[row, column]
-            if sp.issparse(features):
-                row, column = np.searchsorted(features.indptr, row, "right") - 1, features.indices[row]
-            raise InputError(
-                f"X holds {value} at row {row}, column {column} (counted from 0). "
-                f"Features must be finite and within ±{MAX_VALUE:g}."
-            )
+def _sound_rows(block: Any) -> Any:
+    if float(block.min()) >= -MAX_VALUE and float(block.max()) <= MAX_VALUE:
+        return np.ones(len(block), bool)
+    xp = namespace(block)
+    return (abs(xp.asarray(block, dtype=xp.float64)) <= MAX_VALUE).all(axis=1)

@@ -1,14 +1,16 @@
 """`features="auto"`: tells kinds of data apart by their statistics, and prepares each as it needs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from graphssl.errors import check_choice
-from graphssl.inputs.features import Matrix, row_blocks, sample_rows
+from graphssl.inputs.features import Matrix, sample_rows, whole
 from graphssl.inputs.spectrum import denoising_projection
-from graphssl.runtime.threads import run_tasks
+from graphssl.inputs.streamed import map_rows
+from graphssl.runtime.tensors import as_float32, beside, namespace, to_host
 
 SAMPLE_ROWS = 4096
 FEWEST_ROWS = 20
@@ -45,37 +47,42 @@ class Preparation:
     lift: float = 0.0
 
     def apply(self, features: Matrix) -> Matrix:
-        if self.projection is None:
-            return self.rescaled(features)
-        prepared = np.empty((features.shape[0], self.projection.shape[1] + bool(self.lift)), np.float32)
+        if self.projection is not None:
+            return map_rows(features, self._projected)
+        if self.used is not None:
+            return self.rescaled(whole(features))
+        return features if self.description == Preparation.description else map_rows(features, self.rescaled)
 
-        def project(block: slice) -> None:
-            rows = self.rescaled(features[block]) @ self.projection - self.offset
-            prepared[block] = _unit_rows(np.c_[rows, np.full(len(rows), self.lift, rows.dtype)]) if self.lift else rows
+    def _projected(self, block: Matrix) -> Matrix:
+        rows = self.rescaled(block)
+        rows = rows @ beside(rows, self.projection) - beside(rows, self.offset)
+        if not self.lift:
+            return as_float32(rows)
+        xp = namespace(rows)
+        return as_float32(_unit_rows(xp.concatenate([rows, xp.full_like(rows[:, :1], self.lift)], axis=1)))
 
-        run_tasks(project, row_blocks(features if isinstance(features, np.ndarray) else prepared), report=True)
-        return prepared
-
-    def rescaled(self, features: Matrix) -> Matrix:
+    def rescaled(self, block: Matrix) -> Matrix:
         """The steps before the projection, which lose nothing."""
         if self.used is not None:
-            rows = _take_columns(sp.csr_matrix(features), self.used)
+            rows = _take_columns(sp.csr_matrix(to_host(block)), self.used)
             rows.data = self._damped(rows.data) * self.weights[rows.indices]  # type: ignore[index]
             return _unit_rows(rows)
         if self.description == Preparation.description:
-            return features
-        rows = features.toarray() if sp.issparse(features) else features
-        if self.gain is not None:
-            return (np.arcsinh((rows - self.centre) / self.scale) * self.gain).astype(np.float32)
+            return block
+        rows, xp = block.toarray() if sp.issparse(block) else block, namespace(block)
         if self.damping:
             return _unit_rows(self._damped(rows))
-        return np.clip((rows - self.centre) / self.scale, -1e15, 1e15).astype(np.float32, copy=False)
+        rows = (rows - beside(rows, self.centre)) / beside(rows, self.scale)
+        return as_float32(
+            xp.clip(rows, -1e15, 1e15) if self.gain is None else xp.arcsinh(rows) * beside(rows, self.gain)
+        )
 
-    def _damped(self, values: np.ndarray) -> np.ndarray:
-        if not self.damping:
+    def _damped(self, values: Any) -> Any:
+        if not self.damping or not len(values):
             return values
-        damp, values = np.sqrt if self.damping == "sqrt" else np.log1p, values.astype(np.float32, copy=False)
-        return np.asarray(damp(values) if values.min(initial=0) >= 0 else np.copysign(damp(np.abs(values)), values))
+        xp, values = namespace(values), as_float32(values)
+        damp = xp.sqrt if self.damping == "sqrt" else xp.log1p
+        return damp(values) if values.min() >= 0 else xp.copysign(damp(abs(values)), values)
 
 
 def choose_preparation(features: Matrix, mode: str, metric: str | None) -> Preparation:
@@ -164,5 +171,6 @@ def _unit_rows(rows: Matrix) -> Matrix:
     if sp.issparse(rows):
         rows.data /= np.repeat(np.maximum(np.sqrt(rows.power(2).sum(axis=1).A1), 1e-300), np.diff(rows.indptr))
         return rows.astype(np.float32)
-    rows *= 1 / np.maximum(np.sqrt(np.vecdot(rows, rows)), 1e-30)[:, None]
+    xp = namespace(rows)
+    rows *= 1 / xp.sqrt(xp.linalg.vecdot(rows, rows)).clip(1e-30)[:, None]
     return rows

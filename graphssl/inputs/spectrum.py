@@ -23,7 +23,7 @@ def denoising_projection(sample: Matrix) -> tuple[np.ndarray, np.ndarray, float]
     rows, columns = sample.shape
     mean = np.asarray(sample.mean(axis=0, dtype=float)).ravel().astype(np.float32)
     is_exact = not sp.issparse(sample) and min(rows, columns) <= EXACT_COLUMNS
-    variances, axes = _all_components(sample - mean) if is_exact else _top_components(sample, mean)
+    variances, axes = _all_components(sample - mean) if is_exact else top_components(sample, mean, COMPONENTS + 17, 5)
     real = variances > 1e-7 * variances[0]
     if not real.any() or variances[0] < 1e-12 * (mean @ mean):
         return None
@@ -33,7 +33,10 @@ def denoising_projection(sample: Matrix) -> tuple[np.ndarray, np.ndarray, float]
         noise = np.median(variances) * (1 + np.sqrt(ratio)) ** 2 / (1 - ratio / 3)
     if real.sum() > COMPONENTS:
         noise = max(noise, variances[COMPONENTS])
-    variances, axes = variances[real][:COMPONENTS], axes[:, real][:, :COMPONENTS]
+    kept = min(real.sum(), COMPONENTS)
+    # The lift adds a column. Where that would start another vector register, a component that is all noise makes way.
+    kept -= kept % 16 == 0 and variances[kept - 1] < noise
+    variances, axes = variances[:kept], axes[:, :kept]
     weights = np.maximum(1 - noise / variances, FLOOR) ** SHRINK / variances**WHITEN
     projection = np.ascontiguousarray(axes * weights, np.float32)
     return projection, mean @ projection, float(np.sqrt(variances @ weights**2))
@@ -50,16 +53,16 @@ def _all_components(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values / len(centred), vectors
 
 
-def _top_components(sample: Matrix, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def top_components(sample: Matrix, mean: np.ndarray, width: int, rounds: int) -> tuple[np.ndarray, np.ndarray]:
     """Randomised subspace iteration (Halko, Martinsson and Tropp 2011), centring on the fly."""
-    width = min(COMPONENTS + 17, *sample.shape)
+    width = min(width, *sample.shape)
     basis = np.random.default_rng(0).standard_normal((sample.shape[0], width), np.float32)
 
     def to_columns(block: np.ndarray) -> np.ndarray:
         return np.asarray(sample.T @ (block - block.mean(axis=0)))
 
-    for _ in range(5):
-        parts = [basis[:, part] for part in spans(width, 72)]
+    for _ in range(rounds):
+        parts = [basis[:, part] for part in spans(width, max(32, -(-width // 2)))]
         images = np.concatenate(run_tasks(lambda part: sample @ to_columns(part), parts), axis=1)
         images = (images - images.mean(axis=0)).astype(float)
         values, vectors = np.linalg.eigh(images.T @ images)

@@ -60,6 +60,9 @@ class Table:
             raise InputError("The table has no column left to use as features.")
         return replace(self, data={name: column for name, column in self.data.items() if name not in dropped})
 
+    def drop(self, name: str) -> None:
+        self.data.pop(name, None)
+
     def values(self, name: str) -> np.ndarray:
         """A column as numbers (2-D for embeddings), datetimes or objects."""
         column = self.column(name)

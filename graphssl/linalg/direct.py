@@ -1,6 +1,7 @@
 """Exact inverses for the two kinds of level that need no coarser one: tiny graphs and forests."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -26,7 +27,11 @@ def forest_inverse(operator: Operator) -> Inverse | None:
     order, parents, shares, pivots = _eliminate(*operator)
     if len(order) < len(parents):
         return None
-    return lambda r: _substitute(order, parents, shares, pivots, r.astype(float))
+    return partial(_solve_forest, (order, parents, shares, pivots))
+
+
+def _solve_forest(factors: tuple[np.ndarray, ...], r: np.ndarray) -> np.ndarray:
+    return np.asarray(_substitute(*factors, r.astype(float)))
 
 
 @kernel

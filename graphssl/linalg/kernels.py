@@ -95,3 +95,19 @@ def turn(
         store(sums, first // GRAIN, 0, zr)
         store(sums, first // GRAIN, len(width), zz)
         store(sums, first // GRAIN, 2 * len(width), xx)
+
+
+@kernel
+def blend(
+    start: int, stop: int, out: np.ndarray, keep: float, values: np.ndarray, factors: np.ndarray, sums: np.ndarray,
+    width: Lanes,
+) -> None:  # fmt: skip
+    """out = keep·out + factors·values, in float64; the sums of out·out."""
+    factor = load(factors, 0, 0, width)
+    for first in range(start, stop, GRAIN):
+        squares = zeros(factors, width)
+        for row in range(first, min(first + GRAIN, stop)):
+            mixed = factor * load(values, row, 0, width) + (zeros(factors, width) + keep) * load(out, row, 0, width)
+            store(out, row, 0, mixed)
+            squares += mixed * mixed
+        store(sums, first // GRAIN, 0, squares)

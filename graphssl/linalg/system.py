@@ -1,21 +1,27 @@
 """Solves (L + diag(ground)) X = B, the form that every linear method takes."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from graphssl.linalg.cg import ConjugateGradient
-from graphssl.linalg.hierarchy import build_levels
+from graphssl.linalg.hierarchy import Level, build_levels
 from graphssl.linalg.kernels import Operator
-from graphssl.runtime.progress import report_progress
-from graphssl.runtime.simd import aligned_zeros
-from graphssl.runtime.threads import spans
+from graphssl.linalg.refine import Block, Solved, solve_block
+from graphssl.linalg.steps import Steps
+from graphssl.runtime.placement import placement
+from graphssl.runtime.threads import in_spans, run_tasks, spans
+from graphssl.runtime.workers import Workers
 
 WIDTHS = (4, 8, 16)
-MAX_STEPS = 400
-MAX_RESTARTS = 8
+NARROW_ROWS = 2**22  # from here on, blocks are half as wide, and so is the work space
+SIDE_BY_SIDE_ROWS = 2**18  # up to here, each thread takes whole blocks
+FEWEST_TO_MOVE = 2**18  # scores; a smaller solve is done before a GPU or a cluster would have started it
+DOUBLE_SCORES = 2**25  # more are kept in float32
 SINGLE_RANGE = 1e-9  # weights that span more than this are solved in float64
 FAINT_ROUNDS = 7
 FAINT_GAIN = 1e-5
@@ -42,121 +48,153 @@ class Answer(NamedTuple):
 
 
 class LaplacianSystem:
-    """L + diag(ground) on the free rows; the others are held at zero.
+    """L + diag(ground) on the free rows; the others are held at zero, and their edges multiplied by `strengths`.
 
-    Every connected part must touch ground or a held row. Iterations run in float32, and their answer is
-    checked and refined against the float64 residual.
+    Every connected part must touch ground or a held row.
     """
 
-    def __init__(self, weights: sp.csr_matrix, ground: np.ndarray | float, is_free: np.ndarray) -> None:
-        self._source = weights, np.broadcast_to(ground, is_free.shape), is_free
-        heaviest = float(weights.data.max()) if weights.nnz else 1.0
-        self.unit = 1.0 if 1e-3 < heaviest < 1e3 else heaviest
-        is_narrow = weights.data.min(initial=heaviest) > SINGLE_RANGE * heaviest
-        self._build(np.float32 if is_narrow and np.max(ground) * SINGLE_RANGE < heaviest else np.float64)
+    def __init__(
+        self,
+        weights: sp.csr_matrix,
+        ground: np.ndarray | float,
+        is_free: np.ndarray,
+        strengths: np.ndarray | None = None,
+    ) -> None:
+        self._source = weights, np.broadcast_to(ground, is_free.shape), is_free, strengths
+        self._build(may_be_single=True)
 
-    def _build(self, dtype: type) -> None:
-        weights, ground, is_free = self._source
-        data = weights.data if self.unit == 1 else weights.data / np.float64(self.unit)
-        bounds, columns = weights.indptr.astype(np.int64), weights.indices.astype(np.int32, copy=False)
-        operator = Operator(
-            bounds[:-1], bounds[1:], columns.view(np.uint32), data.astype(dtype, copy=False),
-            (ground / self.unit).astype(dtype),
-        )  # fmt: skip
+    def _build(self, may_be_single: bool) -> None:
+        weights, ground, is_free, strengths = self._source
+        data, columns = weights.data, weights.indices.astype(np.int32, copy=False)
+        if strengths is not None:
+            data = in_spans(lambda span: weights.data[span] * strengths.take(columns[span]), len(data), data.dtype)
+        heaviest = float(data.max()) if len(data) else 1.0
+        self.unit = 1.0 if 1e-3 < heaviest < 1e3 else 2.0 ** np.frexp(heaviest)[1]
+        is_narrow = data.min(initial=heaviest) > SINGLE_RANGE * heaviest and np.max(ground) * SINGLE_RANGE < heaviest
+        dtype, bounds = np.float32 if may_be_single and is_narrow else np.float64, weights.indptr.astype(np.int64)
+        if self.unit != 1 or data.dtype != dtype:
+            data = in_spans(lambda span: data[span] / np.float64(self.unit), len(data), dtype)
+        operator = Operator(bounds[:-1], bounds[1:], columns.view(np.uint32), data, (ground / self.unit).astype(dtype))
         self.levels, self.order = build_levels(operator, is_free)
-        self._place = np.full(len(is_free), -1)
-        self._place[self.order] = np.arange(len(self.order))
-        self._solvers: dict[int, ConjugateGradient] = {}
+        self._place = np.full(len(is_free), -1, np.int32)
+        self._place[self.order] = np.arange(len(self.order), dtype=np.int32)
+        self._idle: dict[Any, list[ConjugateGradient]] = defaultdict(list)
+        self._shared: Any = None
 
-    def solve(self, rows: np.ndarray, values: np.ndarray, tol: float, *, fades: np.ndarray | None = None) -> Answer:
-        """Solve for the B that holds `values` in the distinct `rows` and zeros elsewhere.
+    def solve(self, rows: np.ndarray, values: Any, tol: float, *, fades: np.ndarray | None = None) -> Answer:
+        """Solve for the B that holds `values` (dense or CSC) in the distinct `rows` and zeros elsewhere.
 
         Where the solution dies away with distance from those rows, pass as `fades` a mask of the rows that
         it reaches. The tolerance is then tightened until none is faint, down to some thirty powers of ten.
         """
         answer = self._solve(rows, values, tol, fades)
         if not answer.convergence.converged and self.levels[0].diagonal.dtype == np.float32:
-            self._build(np.float64)
+            self._build(may_be_single=False)
             answer = self._solve(rows, values, tol, fades)
         return answer
 
     def approximate(self, values: np.ndarray, steps: int) -> np.ndarray:
         """A few iterations for a dense B of 4, 8 or 16 columns: a preconditioner for another iteration."""
-        solver, x = self._solver(values.shape[1]), np.zeros_like(values)
-        scale = np.maximum(_norms(values), 1e-150)
-        solver.r[:-1] = values[self.order] / scale
-        solver.iterate(steps, 0, np.zeros(len(scale)))
-        x[self.order] = solver.x[:-1] * (scale / self.unit)
+        idle, x = self._idle[values.shape[1], None], np.zeros_like(values)
+        if not idle:
+            idle.append(_make_solver(self.levels, values.shape[1], None))
+        scale = np.maximum(np.sqrt(np.einsum("ij,ij->j", values, values)), 1e-150)
+        idle[0].r[:-1] = values[self.order] / scale
+        idle[0].iterate(steps, 0, np.zeros(len(scale)))
+        x[self.order] = idle[0].x[:-1] * (scale / self.unit)
         return x
 
-    def _solver(self, width: int) -> ConjugateGradient:
-        if width not in self._solvers:
-            self._solvers[width] = ConjugateGradient(self.levels, width)
-        return self._solvers[width]
+    def inverse_among(self, rows: np.ndarray, tol: float, most_rows: int) -> np.ndarray:
+        """The inverse's block on `rows`, from the finest level that has at most `most_rows`."""
+        levels, places = self.levels, self._place[rows]
+        while len(levels[0]) > most_rows and len(levels) > 1:
+            places = np.where(places >= 0, levels[0].parents[places].astype(np.int32), -1)
+            levels = levels[1:]
+            places[places == len(levels[0])] = -1
+        held = np.unique(places[places >= 0])
+        inverse = np.zeros((len(held) + 1,) * 2)
 
-    def _solve(self, rows: np.ndarray, values: np.ndarray, tol: float, fades: np.ndarray | None) -> Answer:
-        x, convergence = np.zeros((len(self._place), values.shape[1])), Convergence()
-        faint = np.empty(0, np.intp)
+        def solve(part: slice) -> None:
+            block = Block(held[part], np.eye(len(held[part])), None, tol)
+            inverse[:-1, part] = _solve_alone(levels, block).x[held] / self.unit
+
+        run_tasks(solve, spans(len(held), WIDTHS[-1]))
+        places = np.where(places >= 0, np.searchsorted(held, places), -1)
+        return inverse[np.ix_(places, places)]
+
+    def _solve(self, rows: np.ndarray, values: Any, tol: float, fades: np.ndarray | None) -> Answer:
+        x = np.zeros((len(self._place), values.shape[1]), score_type(len(self._place), values.shape[1]))
+        convergence, faint = Convergence(), np.empty(0, np.intp)
         if not len(self.order):
             return Answer(x, convergence, faint)
         places = self._place[rows]
-        places, values = places[places >= 0], values[places >= 0] / np.float64(self.unit)
+        is_kept = slice(None) if places.min(initial=0) >= 0 else places >= 0
+
+        def block(columns: slice, round_: int) -> Block:
+            part = values[:, columns].toarray() if sp.issparse(values) else values[:, columns]
+            start = x[self.order, columns].astype(float, copy=False) if round_ else None
+            return Block(places[is_kept], part[is_kept] / np.float64(self.unit), start, tol * FAINT_GAIN**round_)
+
         for round_ in range(1 if fades is None else FAINT_ROUNDS):
-            errors = []
-            for block in spans(x.shape[1], WIDTHS[-1]):
-                start = x[self.order, block] if round_ else None
-                goal = tol * FAINT_GAIN**round_
-                x[self.order, block], error, size, worst = self._refine(
-                    start, places, values[:, block], goal, convergence
-                )
-                errors.append(worst)
-                if not round_:
-                    relative = error / np.where(size > 0, size, 1)
-                    convergence.residual = float(np.max(relative, initial=convergence.residual))
-                    report_progress(block.stop / x.shape[1])
+            residuals, errors, iterations = zip(*self._solve_blocks(x, partial(block, round_=round_)), strict=True)
+            convergence.iterations = max(convergence.iterations, *iterations)
+            if not round_:
+                convergence.residual = float(np.max(residuals))
             if fades is not None:
-                faint = np.flatnonzero(
-                    (np.sqrt(np.vecdot(x, x)) <= FAINT_MARGIN * max(errors)) & fades & (self._place >= 0)
-                )
+                sizes = np.sqrt(np.einsum("ij,ij->i", x, x, dtype=float))
+                faint = np.flatnonzero((sizes <= FAINT_MARGIN * max(errors)) & fades & (self._place >= 0))
             if not len(faint):
                 break
         convergence.converged = bool(convergence.residual <= tol)
         return Answer(x, convergence, faint)
 
-    def _refine(
-        self, start: np.ndarray | None, places: np.ndarray, values: np.ndarray, tol: float, convergence: Convergence
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-        """Solve one block; return it with each column's estimated error and norm, and the worst entry's error."""
-        count = values.shape[1]
-        width = padded_width(count)
-        solver = self._solver(width)
-        x, excess = aligned_zeros((2, len(self.order), width), float)
-        if start is not None:
-            x[:, :count] = start
-        size, iterations = np.zeros(width), 0
-        for restart in range(MAX_RESTARTS + 1):
-            if restart or start is not None:
-                solver.multiply(x, excess)
-                size = _norms(x)
-            excess[places, :count] -= values
-            if tol < 1e-9:  # what rounding leaves on large rows would drown the residual of faint ones
-                excess[np.abs(excess) <= 1e-15 * solver.level.diagonal[:, None] * np.abs(x)] = 0
-            scale = np.maximum(_norms(excess), 1e-150)
-            np.multiply(excess, -1 / scale, out=solver.r[:-1], casting="same_kind")
-            # Aiming a little low spares a restart when the float32 residual has drifted.
-            most = MAX_STEPS if restart < MAX_RESTARTS else 0
-            steps, error = solver.iterate(most, max(0.7 * tol, 5e-7), tol * size / scale)
-            if not steps:
-                break
-            iterations += steps
-            x += np.multiply(solver.x[:-1], scale, out=excess)
-        convergence.iterations = max(convergence.iterations, iterations)
-        return x[:, :count], (error * scale)[:count], size[:count], solver.largest_error() * scale.max()
+    def _solve_blocks(self, x: np.ndarray, block_of: Any) -> list[tuple]:
+        """Fill x, a few columns at a time: on the cluster's workers, on the GPU, or here."""
+        (count, classes), (device, client) = x.shape, placement() if x.size >= FEWEST_TO_MOVE else (None, None)
+        workers, width = Workers(client), WIDTHS[-2 if count >= NARROW_ROWS else -1]
+        blocks = spans(classes, min(width, padded_width(min(width, -(-classes // workers.slots())))))
+
+        def keep(columns: slice, solved: Solved) -> tuple:
+            run_tasks(
+                lambda rows: x.__setitem__((self.order[rows], columns), solved.x[rows]), spans(len(solved.x), 2**14)
+            )
+            return solved[1:]
+
+        def solve_here(columns: slice) -> tuple:
+            idle = self._idle[key := (padded_width(columns.stop - columns.start), device)]
+            try:
+                solver = idle.pop()
+            except IndexError:
+                self._idle = defaultdict(list, {key: idle})  # a narrower last block frees the wider work space
+                solver = _make_solver(self.levels, *key)
+            solved = solve_block(solver, block_of(columns))
+            idle.append(solver)
+            return keep(columns, solved)
+
+        if client is not None:
+            self._shared = self._shared or workers.share(self.levels)
+            tasks = (workers.submit(_solve_alone, self._shared, workers.share(block_of(part))) for part in blocks)
+            return list(map(keep, blocks, workers.results(tasks, len(blocks))))
+        if len(blocks) > 3 and count <= SIDE_BY_SIDE_ROWS and device is None:
+            return run_tasks(solve_here, blocks, report=True)
+        return list(workers.results(map(solve_here, blocks), len(blocks)))
 
 
 def padded_width(columns: int) -> int:
     return next(width for width in WIDTHS if width >= columns)
 
 
-def _norms(block: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->j", block, block))
+def score_type(rows: int, columns: int) -> type:
+    return np.float32 if rows * columns > DOUBLE_SCORES else np.float64
+
+
+def _make_solver(levels: list[Level], width: int, device: Any) -> ConjugateGradient:
+    if device is None:
+        return ConjugateGradient(levels, partial(Steps, width=width))
+    from graphssl.linalg.device import DeviceSteps
+
+    return ConjugateGradient(levels, partial(DeviceSteps, width=width, device=device))
+
+
+def _solve_alone(levels: list[Level], block: Block) -> Solved:
+    return solve_block(_make_solver(levels, padded_width(block.values.shape[1]), None), block)

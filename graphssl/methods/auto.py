@@ -9,17 +9,18 @@ import scipy.sparse as sp
 
 from graphssl.graphs import KNN, Graph, Points
 from graphssl.graphs.connect import connect_graph
-from graphssl.inputs.features import ordinary_rows, sample_rows
-from graphssl.inputs.prepare import LIFT, WIDE, choose_preparation
-from graphssl.inputs.spectrum import COMPONENTS
+from graphssl.inputs.features import Matrix, ordinary_rows, sample_rows
+from graphssl.inputs.prepare import LIFT, WIDE
+from graphssl.inputs.streamed import Step, collect, map_rows, row_blocks, visit
 from graphssl.inputs.targets import CLASSES
 from graphssl.methods.discriminant import Linear, fit_guesses, fit_labels
 from graphssl.methods.folds import folds
 from graphssl.methods.method import LABEL_WEIGHTS, SOFT_LABELS, Method, Problem, Solution
 from graphssl.methods.wnll import WNLL
-from graphssl.neighbors.space import FAST_METRICS, make_space
+from graphssl.neighbors.space import FAST_METRICS
 from graphssl.runtime.progress import quiet
-from graphssl.runtime.threads import run_tasks, spans
+from graphssl.runtime.tensors import as_float32, beside, namespace
+from graphssl.runtime.threads import run_tasks
 
 DEFAULT_GRAPH = KNN(k=15, weights="self-tuning")
 SAMPLE_ROWS = 8192
@@ -53,19 +54,20 @@ class Auto(Method, name="auto"):
         solution, points = _on_graph(problem), problem.points
         if points is None or points.features is None or points.search.metric not in FAST_METRICS:
             return solution
-        view, labels_only = compact_view(points), _LabelsOnly(problem)
-        share, solution.checks = _weigh(problem, view, labels_only)
+        view, labels_only = points.compact, _LabelsOnly(problem)
+        share, solution.checks = _weigh(problem, labels_only)
         scores = solution.scores
         if share > 0.05:
             scores *= 1 - share
-            scores += share * _votes(labels_only.log_odds(problem, np.arange(len(view))))
+            _add_votes(scores, share, points.source, labels_only.model(problem))
         model, stretch = _fit_to_answer(problem, scores, view)
         if self.second_graph and len(problem.rows) < len(problem.graph):
-            second = _on_graph(replace(problem, graph=_rebuild(problem, points, view, stretch)))
-            scores += (1 - share) * second.scores
+            second = _on_graph(replace(problem, graph=_rebuild(problem, points, stretch)))
+            second.scores *= 1 - share
+            scores += second.scores
             scores /= 2 - share
             solution.convergence = solution.convergence.worst(second.convergence)
-        scores += GUESSED_MODEL_WEIGHT * _votes(model(view))
+        _add_votes(scores, GUESSED_MODEL_WEIGHT, view, model)
         solution.second_opinion = partial(_without_the_graph, problem, view)
         solution.description = _describe(share, bool(self.second_graph))
         return solution
@@ -86,44 +88,42 @@ def _on_graph(problem: Problem) -> Solution:
     # The more of the scores is background, the less they say about the classes' sizes.
     weight = RELATIVE_WEIGHT + (1 - RELATIVE_WEIGHT) * min(1, floor.sum())
     lifted, relative = (1 - weight) / _size(sample - floor), weight / _size(sample / mean)
-    scores *= lifted + relative / mean
-    scores -= lifted * floor
+    gain, shift = (lifted + relative / mean).astype(scores.dtype), (lifted * floor).astype(scores.dtype)
+    run_tasks(lambda rows: np.subtract(scores[rows] * gain, shift, out=scores[rows]), row_blocks(scores))
     return Solution(scores, solution.convergence, is_signed=True)
 
 
-def _without_the_graph(problem: Problem, view: np.ndarray) -> np.ndarray:
+def _without_the_graph(problem: Problem, view: Matrix) -> np.ndarray:
     """Each row's class by the labels alone: a witness that owes nothing to the graph."""
     known = view[problem.rows].astype(float)
     origin = known.mean(axis=0)
     model = fit_labels(known - origin, problem.targets, np.ones(view.shape[1]))
     model.intercepts -= origin @ model.slopes
-    return np.asarray(model(view).argmax(axis=1))
+    return collect(view, lambda block: model(block).argmax(axis=1))
 
 
 def _size(scores: np.ndarray) -> float:
     return float(np.abs(scores - scores.mean(axis=1, keepdims=True)).mean()) or 1.0
 
 
-def _votes(log_odds: np.ndarray) -> np.ndarray:
-    """Probabilities, softened where the model is too sure, on the scale of the graph's scores."""
-    sample = sample_rows(log_odds, 1024)
-    log_odds /= max(1, _size(sample[ordinary_rows(sample)]) / 8)
-    shares = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
-    shares /= shares.sum(axis=1, keepdims=True)
-    return shares / _size(sample_rows(shares, 1024))
+def _voter(log_odds: np.ndarray) -> Step:
+    """From a sample of a model's log-odds: probabilities, softened if it is too sure, on the graph scores' scale."""
+    sharpness = 1 / max(1, _size(log_odds[ordinary_rows(log_odds)]) / 8)
+    return partial(_softmax, sharpness, 1 / _size(_softmax(sharpness, 1, log_odds)))
 
 
-def compact_view(points: Points) -> np.ndarray:
-    """Dense features that are narrow enough for a full covariance."""
-    features: Any = points.features
-    if sp.issparse(features) or features.shape[1] > COMPONENTS + 1:
-        features = choose_preparation(features, "auto", None).apply(features)
-    if sp.issparse(features) or features.shape[1] > COMPONENTS + 1:  # too few rows, or all alike, to prepare
-        features = features[:, : COMPONENTS + 1]
-    return make_space(features.toarray() if sp.issparse(features) else features, "euclidean").rows
+def _softmax(sharpness: float, total: float, log_odds: Any) -> Any:
+    xp = namespace(log_odds)
+    shares = xp.exp(as_float32(sharpness * (log_odds - xp.amax(log_odds, axis=1, keepdims=True))))
+    return shares * (total / shares.sum(axis=1, keepdims=True))
 
 
-def _fit_to_answer(problem: Problem, scores: np.ndarray, view: np.ndarray) -> tuple[Linear, np.ndarray]:
+def _add_votes(scores: np.ndarray, weight: float, features: Matrix, model: Step) -> None:
+    vote = _voter(model(sample_rows(features, 1024)))
+    visit(features, lambda block: weight * vote(model(block)), lambda rows, votes: scores[rows].__iadd__(votes))
+
+
+def _fit_to_answer(problem: Problem, scores: np.ndarray, view: Matrix) -> tuple[Linear, np.ndarray]:
     rows = np.union1d(
         sample_rows(np.flatnonzero(problem.is_reached), SAMPLE_ROWS), problem.rows[problem.targets.argmax(axis=0)]
     )
@@ -133,18 +133,21 @@ def _fit_to_answer(problem: Problem, scores: np.ndarray, view: np.ndarray) -> tu
     return fit_guesses(view[rows], guesses, scores.shape[1])
 
 
-def _rebuild(problem: Problem, points: Points, view: np.ndarray, stretch: np.ndarray) -> Graph:
-    sample = sample_rows(view, 1024)
-    rows = Linear(stretch, (-sample[ordinary_rows(sample)].mean(axis=0) @ stretch).astype(np.float32))(view)
-    if view.shape[1] >= WIDE:
-        rows /= np.sqrt(
-            np.vecdot(rows, rows) + LIFT**2 * np.square(sample_rows(rows, 1024)).sum(axis=1).mean() + 1e-30
-        )[:, None]
+def _rebuild(problem: Problem, points: Points, stretch: np.ndarray) -> Graph:
+    sample = sample_rows(points.compact, 1024)
+    move = Linear(stretch, (-sample[ordinary_rows(sample)].mean(axis=0) @ stretch).astype(np.float32))
+    lift = LIFT**2 * float(np.square(move(sample)).sum(axis=1).mean()) + 1e-30
+
+    def to_directions(block: Any) -> Any:
+        moved, xp = move(block), namespace(block)
+        return moved / xp.sqrt(xp.linalg.vecdot(moved, moved) + lift)[:, None]
+
+    rows = map_rows(points.compact, to_directions if sample.shape[1] >= WIDE else move)
     # This graph is one vote of several, so a rougher search serves.
     moved = Points(
         rows, replace(points.search, metric="euclidean", backend="auto", recall=min(points.search.recall, 0.9))
     )
-    return connect_graph(DEFAULT_GRAPH.build(moved), moved, problem.rows)
+    return replace(connect_graph(DEFAULT_GRAPH.build(moved), moved, problem.rows), lengths=None)
 
 
 class _LabelsOnly:
@@ -152,34 +155,45 @@ class _LabelsOnly:
 
     def __init__(self, problem: Problem) -> None:
         assert problem.points is not None
-        self._full = problem.points.unreduced
-        sample = self._full(sample_rows(np.arange(len(problem.graph)), 1024))
-        self._spread = np.ones(sample.shape[1])
+        self._full, source = problem.points.unreduced, problem.points.source
+        self._rows, self._known = problem.rows, self._full(source[problem.rows])
+        sample = self._full(sample_rows(source, 1024))
+        self._spread, self._others = np.ones(sample.shape[1]), sample_rows(sample, 256)
         if not sp.issparse(sample):
             spread = sample[ordinary_rows(sample)].std(axis=0, dtype=float)
             self._spread = np.maximum(spread, 0.3 * np.median(spread[spread > 0])) if spread.any() else self._spread
 
-    def log_odds(self, problem: Problem, rows: np.ndarray) -> np.ndarray:
+    def model(self, problem: Problem) -> Step:
+        """Log-odds for rows of the source."""
+        fitted, full = self._fit(problem), self._full
+        return lambda block: fitted(full(block))
+
+    def held_out_votes(self, problem: Problem, hidden: np.ndarray) -> np.ndarray:
+        fitted = self._fit(problem)
+        return np.asarray(_voter(fitted(self._others))(fitted(self._known[hidden])))
+
+    def _fit(self, problem: Problem) -> Step:
         # It takes no weights, so it leaves out the labels that count for much less than their class's best.
         is_heard = (problem.weighted_targets >= 0.1 * problem.weighted_targets.max(axis=0)).any(axis=1)
-        known = self._full(problem.rows[is_heard])
+        known = self._known[np.searchsorted(self._rows, problem.rows[is_heard])]
         origin = 0 if sp.issparse(known) else known.mean(axis=0)
         model = fit_labels(known - origin, problem.targets[is_heard], self._spread)
-        return np.concatenate(run_tasks(lambda part: model(self._full(rows[part]) - origin), spans(len(rows), 2048)))
+        return lambda rows: model(rows - beside(rows, origin))
 
 
-def _weigh(problem: Problem, view: np.ndarray, labels_only: _LabelsOnly) -> tuple[float, tuple[np.ndarray, np.ndarray]]:
+def _weigh(problem: Problem, labels_only: _LabelsOnly) -> tuple[float, tuple[np.ndarray, np.ndarray]]:
     """The labels-only model's share of the vote; and the held-out labels' places, with whether the blend gets each."""
-    places, graph_votes, model_votes = [np.empty(0, int)], [], []
-    others = sample_rows(np.arange(len(view)), 256)  # they set the votes' scale
+    assert problem.points is not None
+    places, graph_votes, model_votes, view = [np.empty(0, int)], [], [], problem.points.compact
+    others = sample_rows(view, 256)  # they set the votes' scale
     for part, hidden in folds(problem):
         with quiet():
             scores = _on_graph(part).scores
-        rows = np.r_[problem.rows[hidden], others]
-        guessed = _votes(_fit_to_answer(part, scores, view)[0](view[rows]))
-        graph_votes.append((scores[rows] + GUESSED_MODEL_WEIGHT * guessed)[: len(hidden)])
-        model_votes.append(_votes(labels_only.log_odds(part, rows))[: len(hidden)])
+        rows, guesser = problem.rows[hidden], _fit_to_answer(part, scores, view)[0]
+        graph_votes.append(scores[rows] + GUESSED_MODEL_WEIGHT * _voter(guesser(others))(guesser(view[rows])))
+        model_votes.append(labels_only.held_out_votes(part, hidden))
         places.append(hidden)
+        del scores
     held = np.concatenate(places)
     if not len(held):
         return 0.0, (held, np.empty(0, bool))
@@ -189,7 +203,7 @@ def _weigh(problem: Problem, view: np.ndarray, labels_only: _LabelsOnly) -> tupl
         return np.asarray(((1 - share) * graph + share * model).argmax(axis=1) == truth)
 
     right = np.array([is_right(share) @ problem.trust[held] / problem.trust.mean() for share in MODEL_SHARES])
-    is_table = problem.points is not None and problem.points.preparation.gain is not None
+    is_table = problem.points.preparation.gain is not None
     odds = (TABLE_SHARE_ODDS if is_table else SHARE_ODDS) * np.exp(EVIDENCE * (right - right.max()))
     share = float(odds @ MODEL_SHARES / odds.sum())
     return share, (held, is_right(share))

@@ -1,12 +1,13 @@
 """Shrunk linear discriminant analysis, from the labels alone or from guesses for every row."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from graphssl.inputs.features import Matrix, ordinary_rows, sample_rows
-from graphssl.runtime.threads import run_tasks, spans
+from graphssl.runtime.tensors import beside
 
 GUESS_SHRINKAGE = 0.1
 MOST_LABELS = 2000  # of wide features, whose fit is cubic in the labels
@@ -18,11 +19,12 @@ class Linear:
     slopes: np.ndarray
     intercepts: np.ndarray
 
-    def __call__(self, features: Matrix) -> np.ndarray:
-        slopes = self.slopes.astype(np.float32)
-        return np.concatenate(
-            run_tasks(lambda rows: features[rows] @ slopes + self.intercepts, spans(features.shape[0], 4096))
-        )
+    def __post_init__(self) -> None:
+        self._single = self.slopes.astype(np.float32)
+
+    def __call__(self, block: Matrix) -> Any:
+        product = block @ beside(block, self._single)
+        return product + beside(product, self.intercepts)
 
 
 def fit_labels(known: Matrix, targets: np.ndarray, spread: np.ndarray) -> Linear:

@@ -1,10 +1,12 @@
 """The harmonic function, and label propagation, which converges to it."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.graphs.edges import with_values
 from graphssl.linalg import LaplacianSystem
+from graphssl.linalg.system import WIDTHS
 from graphssl.methods.method import LinearMethod, Problem, Solution
 
 
@@ -38,18 +40,20 @@ class Propagation(Harmonic, name="propagation"):
 def extend_harmonically(problem: Problem, strengths: np.ndarray, tol: float) -> Solution:
     """Solve L_UU F_U = W_UL Y, with each labelled row's edges multiplied by its strength."""
     weights, is_free = problem.graph.weights, problem.is_reached & ~problem.is_labelled
+    factors = None
     if (strengths != 1).any():
         factors = np.ones(len(is_free), weights.dtype)
         factors[problem.rows] = strengths
-        weights = with_values(weights, weights.data * factors.take(weights.indices))  # only free rows are read
-    pull = label_pull(problem.graph.weights, problem.rows, strengths[:, None] * problem.targets)
-    scores, convergence, _ = LaplacianSystem(weights, 0, is_free).solve(*pull, tol)
+    pull = label_pull(weights, problem.rows, strengths[:, None] * problem.targets)
+    scores, convergence, _ = LaplacianSystem(weights, 0, is_free, factors).solve(*pull, tol)
     scores[problem.rows] = problem.targets
     return Solution(scores, convergence)
 
 
-def label_pull(weights: sp.csr_matrix, rows: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The neighbours of `rows`, and W·values on them."""
+def label_pull(weights: sp.csr_matrix, rows: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, Any]:
+    """The neighbours of `rows`, and W·values on them: sparse where there are many classes."""
     links = weights[rows].T.tocsr()
     border = np.flatnonzero(np.diff(links.indptr))
-    return border, links[border] @ values
+    if values.shape[1] <= WIDTHS[-1]:
+        return border, links[border] @ values
+    return border, (links[border] @ sp.csr_matrix(values)).tocsc()

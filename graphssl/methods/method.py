@@ -9,7 +9,7 @@ import numpy as np
 
 from graphssl.errors import InputError, check_number
 from graphssl.graphs import Graph, Points
-from graphssl.inputs.features import Matrix
+from graphssl.inputs.features import Matrix, whole
 from graphssl.inputs.targets import CLASSES, MULTILABEL, REGRESSION
 from graphssl.linalg import Convergence
 from graphssl.registry import Component
@@ -67,7 +67,7 @@ class Problem:
     def features(self) -> Matrix:
         if self.points is None or self.points.features is None or self.points.search.metric == "precomputed":
             raise InputError("This method needs the features as well as a graph: pass X, and the graph as graph=.")
-        return self.points.features
+        return whole(self.points.features)
 
 
 @dataclass

@@ -5,9 +5,11 @@ from typing import ClassVar
 import numpy as np
 import scipy.sparse as sp
 
+from graphssl.inputs.streamed import row_blocks
 from graphssl.inputs.targets import REGRESSION
 from graphssl.linalg import LaplacianSystem
 from graphssl.methods.method import EVERYTHING, LinearMethod, Problem, Solution
+from graphssl.runtime.threads import run_tasks, spans
 
 
 class Poisson(LinearMethod, name="poisson"):
@@ -34,13 +36,16 @@ class Poisson(LinearMethod, name="poisson"):
             rows, sources, self.tolerance(problem)
         )
         volumes = np.bincount(components, graph.degrees)
-        offsets = _sum_by(components, count, graph.degrees, scores) / np.where(volumes > 0, volumes, 1)[:, None]
-        scores -= offsets if count == 1 else offsets[components]
+        parts = spans(len(scores), max(count, 2**22 // scores.shape[1]))
+        offsets = sum(
+            run_tasks(lambda span: _sum_by(components[span], count, graph.degrees[span], scores[span]), parts)
+        )
+        offsets /= np.where(volumes > 0, volumes, 1)[:, None]
+        run_tasks(lambda span: scores[span].__isub__(offsets[components[span]]), row_blocks(scores))
         # Where all of a component's labels agree, the scores are zero and those labels decide.
         allowed = np.where(has_sources[:, None], means > 0, means)
-        return Solution(
-            scores, convergence, is_signed=True, allowed=None if (allowed == 1).all() else allowed[components]
-        )
+        allowed = None if (allowed == 1).all() else allowed.astype(bool if np.isin(allowed, (0, 1)).all() else float)
+        return Solution(scores, convergence, is_signed=True, allowed=None if allowed is None else allowed[components])
 
 
 def centred_sources(problem: Problem) -> tuple[np.ndarray, np.ndarray]:

@@ -1,19 +1,25 @@
 """Chooses the cheapest exact search."""
 
+import threading
+
 import numpy as np
 
+from graphssl.inputs.streamed import Streamed
 from graphssl.neighbors.pairwise import search_pairwise
 from graphssl.neighbors.products import search_products
-from graphssl.neighbors.shortlist import distances_of, empty_shortlists
+from graphssl.neighbors.shortlist import distances_of, empty_shortlists, merged, renamed
 from graphssl.neighbors.space import FAST_METRICS, Space
 from graphssl.neighbors.sparse import search_sparse
 from graphssl.neighbors.tree import search_tree
+from graphssl.runtime.tensors import to_host
+from graphssl.runtime.threads import spans
 
 TREE_COLUMNS = 8
+STREAMED_QUERIES = 2**15
 
 
 def suits_tree(space: Space) -> bool:
-    return space.metric in FAST_METRICS and not space.is_sparse and space.rows.shape[1] <= TREE_COLUMNS
+    return space.metric in FAST_METRICS and isinstance(space.rows, np.ndarray) and space.rows.shape[1] <= TREE_COLUMNS
 
 
 def search_exact(
@@ -23,6 +29,13 @@ def search_exact(
 
     A `radius` leaves out the targets well beyond it, which saves measuring them.
     """
+    if isinstance(queries.rows, Streamed):
+        parts = (np.arange(part.start, part.stop) for part in spans(len(queries), STREAMED_QUERIES))
+        return np.vstack(
+            [search_exact(queries.take(p), query_groups[p], targets, target_groups, k, radius) for p in parts]
+        )
+    if isinstance(targets.rows, Streamed):
+        return _search_by_blocks(queries, query_groups, targets, target_groups, k, radius)
     if targets.metric not in FAST_METRICS:
         search = search_pairwise
     elif targets.is_sparse:
@@ -33,6 +46,23 @@ def search_exact(
     if radius < np.inf:
         distances_of(lists, k)[:] = min(targets.to_rank(radius) * 1.0001 + 1e-30, 1e38)
     search(queries, query_groups, targets, target_groups, k, lists)
+    return lists
+
+
+def _search_by_blocks(
+    queries: Space, query_groups: np.ndarray, targets: Space, target_groups: np.ndarray, k: int, radius: float
+) -> np.ndarray:
+    lists, lock, metric, unit = empty_shortlists(len(queries), k), threading.Lock(), targets.metric, targets.unit
+
+    def search_block(block: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        part = Space(to_host(block), metric, unit=unit)
+        return search_exact(queries, query_groups, part, groups, k, radius)
+
+    def merge(rows: slice, found: np.ndarray) -> None:
+        with lock:
+            lists[:] = merged(lists, renamed(found, np.arange(rows.start, rows.stop)))
+
+    targets.rows.visit(search_block, merge, target_groups)
     return lists
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphssl.neighbors.cells.search import prepare_queries, query_cells
+from graphssl.neighbors.cells.search import Router
 from graphssl.neighbors.exact import search_exact, suits_tree
 from graphssl.neighbors.search import Search, unpack
 from graphssl.neighbors.space import FAST_METRICS, Space
@@ -19,12 +19,12 @@ class Index:
         is_fast = space.metric in FAST_METRICS and not space.is_sparse and not suits_tree(space)
         is_large = is_fast and len(space) > max(EXACT_ROWS, 16 * k) and space.rows.size > EXACT_VALUES
         if is_large and search.backend != "exact" and search.recall < 1:
-            self._cells = prepare_queries(space, self.k, search.recall, np.random.default_rng(search.random_state))
+            self._cells = Router(space, self.k, search.recall, np.random.default_rng(search.random_state))
 
     def query(self, queries: Space) -> tuple[np.ndarray, np.ndarray]:
         """The indices and distances of each query's k nearest rows, padded with -1 and infinity."""
         if self._cells:
-            lists = query_cells(*self._cells, queries.rows, self.k)
+            lists = self._cells.query(queries.rows)
         else:
             groups = np.zeros(len(queries), np.int32), np.ones(len(self.space), np.int32)
             lists = search_exact(queries, groups[0], self.space, groups[1], self.k)

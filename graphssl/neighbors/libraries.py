@@ -5,10 +5,11 @@ import warnings
 import numpy as np
 
 from graphssl.errors import InputError
+from graphssl.inputs.features import whole
 from graphssl.neighbors.recall import RecallSample
 from graphssl.neighbors.rerank import rerank
 from graphssl.neighbors.shortlist import EMPTY, empty_shortlists
-from graphssl.neighbors.space import FAST_METRICS, Space
+from graphssl.neighbors.space import FAST_METRICS, Space, read_only
 from graphssl.runtime.threads import CORES, run_tasks, spans, thread_count
 
 MAX_SCANNED = 2**16
@@ -22,7 +23,7 @@ def search_faiss(space: Space, k: int, goal: float, rng: np.random.Generator) ->
     if space.is_sparse or space.metric not in FAST_METRICS:
         raise InputError("backend='faiss' needs dense features and the Euclidean or cosine metric.")
     sample = RecallSample(space, k, goal, rng)
-    rows, count = space.rows, max(1, min(int(2 * np.sqrt(len(space))), len(space) // 40))
+    rows, count = (read_only(space.rows), max(1, min(int(2 * np.sqrt(len(space))), len(space) // 40)))
     index = faiss.IndexIVFFlat(faiss.IndexFlatL2(rows.shape[1]), rows.shape[1], count)
     index.cp.seed, index.cp.niter, index.cp.min_points_per_centroid = int(rng.integers(2**31)), 5, 1
     index.cp.max_points_per_centroid = 40
@@ -51,7 +52,7 @@ def search_descent(space: Space, k: int, goal: float, rng: np.random.Generator) 
 
     sample = RecallSample(space, k, goal, rng)
     metric = "euclidean" if space.metric in FAST_METRICS and not space.is_sparse else space.metric
-    rows = space.rows.astype(np.float32)  # a copy, because it may be sorted in place
+    rows = whole(space.rows).astype(np.float32)  # a copy, because it may be sorted in place
     for widening in DESCENT_WIDTHS:
         width = min(widening * max(k + 1, 15), len(space) - 1)
         with warnings.catch_warnings(action="ignore"):  # it warns of short lists, which the recall covers

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from graphssl.errors import GraphSSLWarning, InputError, check_choice, check_count, check_number, name_some
-from graphssl.inputs.features import check_features
+from graphssl.inputs.features import load_features
+from graphssl.inputs.streamed import Streamed
 from graphssl.neighbors.cells.search import search_cells
 from graphssl.neighbors.exact import search_within, suits_tree
 from graphssl.neighbors.libraries import search_descent, search_faiss
@@ -15,8 +16,8 @@ from graphssl.neighbors.result import Neighbors
 from graphssl.neighbors.shortlist import distances_of, indices_of
 from graphssl.neighbors.space import FAST_METRICS, Space, make_space
 from graphssl.neighbors.sparse import sparse_cost
+from graphssl.runtime.placement import use_resources
 from graphssl.runtime.progress import stage
-from graphssl.runtime.threads import use_threads
 
 APPROXIMATE = {"cells": search_cells, "faiss": search_faiss, "pynndescent": search_descent}
 BACKENDS = ("auto", "exact", *APPROXIMATE)
@@ -70,6 +71,8 @@ class Search:
             return "exact" if rows**2 * (columns + 8) < OTHER_METRIC_BUDGET else "pynndescent"
         if space.is_sparse:
             return "exact" if rows < 20_000 or sparse_cost(space) < SPARSE_BUDGET else "pynndescent"
+        if isinstance(space.rows, Streamed):
+            return "cells"
         return "exact" if rows < 4000 or rows**2 * (columns + 16) < DENSE_BUDGET else "cells"
 
     def remarks(self, space: Space, near: Neighbors) -> list[str]:
@@ -103,6 +106,8 @@ def find_neighbors(
     recall: float = Search.recall,
     random_state: int = Search.random_state,
     n_jobs: int | None = None,
+    device: Any = None,
+    client: Any = None,
 ) -> Neighbors:
     """Find each row's k nearest other rows (all n - 1 of them if k is larger).
 
@@ -115,11 +120,12 @@ def find_neighbors(
             sample and returned as `.recall`; a warning says when the cap on effort came first.
         random_state: Seeds the approximate searches.
         n_jobs: Threads; by default, every core.
+        device, client: A GPU or a Dask cluster to search on, as for `propagate`.
     """
     check_count("k", k)
     search = Search(metric, backend, recall, random_state)
-    with use_threads(n_jobs):
-        space = make_space(check_features(X), metric)
+    with use_resources(n_jobs, device, client, X):
+        space = make_space(load_features(X, may_stream=metric in FAST_METRICS), metric)
         near = search.run(space, k)
     for remark in search.remarks(space, near):
         warnings.warn(remark, GraphSSLWarning, stacklevel=2)

@@ -13,7 +13,18 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from graphssl.runtime.jit import subroutine
-from graphssl.runtime.simd import INT32, address, aligned_zeros, broadcast, lanes, load, shuffle, total, zeros
+from graphssl.runtime.simd import (
+    INT32,
+    address,
+    aligned_zeros,
+    broadcast,
+    call_llvm,
+    lanes,
+    load,
+    shuffle,
+    total,
+    zeros,
+)
 
 KEYS_PER_VECTOR = 8
 EMPTY = 0x7F800000_FFFFFFFF  # distance infinity, index -1
@@ -36,6 +47,18 @@ def distances_of(lists: np.ndarray, length: int) -> np.ndarray:
     return lists.view(np.float32)[:, 1 : 2 * length : 2]
 
 
+def merged(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The best of two sets of shortlists that share no candidate, as long as the first."""
+    return np.sort(np.hstack([first, second]))[:, : first.shape[1]]
+
+
+def renamed(lists: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """Turn each index i into `names[i]`, in place. Ascending names keep the order of ties."""
+    indices = indices_of(lists, lists.shape[1])
+    np.copyto(indices, names[indices], casting="unsafe", where=indices >= 0)
+    return lists
+
+
 @intrinsic
 def key_distance(typing: Any, key: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -49,13 +72,10 @@ def offer(typing: Any, lists: Any, query: Any, distance: Any, index: Any) -> Any
     """Insert a candidate into `lists[query]`, dropping the last. A negative distance counts as zero."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        def smaller(a: Any, b: Any) -> Any:
-            return builder.select(builder.icmp_signed("<", a, b), a, b)
+        def extreme(which: str, a: Any, b: Any) -> Any:
+            return call_llvm(builder, f"llvm.s{which}.v{KEYS_PER_VECTOR}i64", a.type, a, b)
 
-        def larger(a: Any, b: Any) -> Any:
-            return builder.select(builder.icmp_signed(">", a, b), a, b)
-
-        bits = larger(builder.bitcast(args[2], INT32), INT32(0))
+        bits = call_llvm(builder, "llvm.smax.i32", INT32, builder.bitcast(args[2], INT32), INT32(0))
         key = builder.or_(builder.shl(builder.zext(bits, _INT64), _INT64(32)), builder.zext(args[3], _INT64))
         keys = broadcast(builder, key, KEYS_PER_VECTOR)
         start = address(context, builder, (lists, types.intp, types.intp), (*args[:2], cgutils.intp_t(0)))
@@ -67,7 +87,7 @@ def offer(typing: Any, lists: Any, query: Any, distance: Any, index: Any) -> Any
             old = builder.load(pointer, align=8)
             moved_up = range(KEYS_PER_VECTOR - 1, 2 * KEYS_PER_VECTOR - 1)
             shifted = shuffle(builder, builder.load(previous), old, moved_up)
-            builder.store(smaller(old, larger(shifted, keys)), pointer, align=8)
+            builder.store(extreme("min", old, extreme("max", shifted, keys)), pointer, align=8)
             builder.store(old, previous)
 
     return types.void(lists, types.intp, types.float32, types.int32), emit

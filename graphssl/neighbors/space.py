@@ -1,14 +1,16 @@
 """Features in the form that the searches work on."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from graphssl.errors import InputError, check_choice
-from graphssl.inputs.features import Matrix, row_blocks, sample_rows
-from graphssl.runtime.threads import run_tasks
+from graphssl.inputs.features import Matrix, sample_rows
+from graphssl.inputs.streamed import Streamed, collect, map_rows
+from graphssl.runtime.tensors import as_float32, beside, is_tensor, namespace
 
 FAST_METRICS = ("euclidean", "cosine")
 # Those that pynndescent and scikit-learn define alike.
@@ -20,6 +22,13 @@ DENSE_ENOUGH = 0.15
 MAX_GRID_STEPS = 2**17
 # Under cosine, an all-zero row is parked here: farther from every unit vector than any other unit vector.
 VOID = 4.0
+
+
+def read_only(rows: Matrix) -> np.ndarray:
+    """Kernels get rows in this one form, so that each compiles once."""
+    view = np.ascontiguousarray(rows).view()
+    view.flags.writeable = False
+    return view
 
 
 @dataclass
@@ -37,9 +46,8 @@ class Space:
     void: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))  # rows with no distance to any
 
     def __post_init__(self) -> None:
-        if isinstance(self.rows, np.ndarray):  # read-only throughout, so that each kernel compiles once
-            self.rows = self.rows.view()
-            self.rows.flags.writeable = False
+        if isinstance(self.rows, np.ndarray) and self.metric in FAST_METRICS:
+            self.rows = read_only(self.rows)
 
     def __len__(self) -> int:
         return int(self.rows.shape[0])
@@ -58,11 +66,8 @@ class Space:
             return _cosine_space(features)
         origin = np.zeros(features.shape[1]) if self.origin is None else self.origin
         # Clipped so that even a wild row has a finite distance.
-        rows = np.clip(
-            to_units(features.astype(np.result_type(features, np.float32), copy=False), origin, self.unit, snap=False),
-            -1e15,
-            1e15,
-        )
+        features = features.astype(np.result_type(features, np.float32), copy=False)
+        rows = collect(features, partial(_to_units, origin, self.unit, False)).clip(-1e15, 1e15)
         return Space(rows, self.metric, origin, self.unit)
 
     def subset(self, rows: np.ndarray) -> "Space":
@@ -78,8 +83,7 @@ class Space:
     def squared_norms(self) -> np.ndarray:
         if self.is_sparse:
             return np.asarray(self.rows.power(2, float).sum(axis=1)).ravel()
-        blocks = run_tasks(lambda block: np.vecdot(self.rows[block], self.rows[block]), row_blocks(self.rows))
-        return np.concatenate(blocks)
+        return collect(self.rows, _squared_norms)
 
     def to_rank(self, distance: float) -> float:
         if self.metric == "euclidean":
@@ -120,18 +124,24 @@ def _precomputed_space(distances: Matrix) -> Space:
     return Space(distances, "precomputed")
 
 
-def _cosine_space(features: np.ndarray) -> Space:
-    rows = np.empty(features.shape, np.float32)
+def _cosine_space(features: Matrix) -> Space:
+    space = Space(map_rows(features, _directions), "cosine")
+    space.void = np.flatnonzero(space.squared_norms > VOID)
+    return space
 
-    def normalise(block: slice) -> np.ndarray:
-        values = np.array(features[block], float, order="C")
-        norms = np.sqrt(np.vecdot(values, values))
-        np.divide(values, np.where(norms > 0, norms, 1)[:, None], out=rows[block], casting="unsafe")
-        return block.start + np.flatnonzero(norms == 0)
 
-    void = np.concatenate(run_tasks(normalise, row_blocks(features)))
-    rows[void, 0] = VOID
-    return Space(rows, "cosine", void=void)
+def _directions(block: Any) -> Any:
+    xp = namespace(block)
+    values = block.double() if is_tensor(block) else np.asarray(block, float, order="C")
+    norms = xp.sqrt(xp.linalg.vecdot(values, values))
+    rows = as_float32(values / xp.where(norms > 0, norms, 1)[:, None])
+    rows[norms == 0, 0] = VOID
+    return rows
+
+
+def _squared_norms(block: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return namespace(block).linalg.vecdot(block, block)
 
 
 def _sparse_space(features: sp.csr_matrix, metric: str, unit: float | None = None) -> Space:
@@ -149,7 +159,7 @@ def _sparse_space(features: sp.csr_matrix, metric: str, unit: float | None = Non
     return space
 
 
-def _euclidean_space(features: np.ndarray) -> Space:
+def _euclidean_space(features: Matrix) -> Space:
     """Centre and scale before the cast to float32, unless the features already suit as they are."""
     sample = np.sort(np.asarray(sample_rows(features, 256), float), axis=0)
     origin = sample[len(sample) // 2]
@@ -157,42 +167,35 @@ def _euclidean_space(features: np.ndarray) -> Space:
     step = _grid_step(sample)
     unit = step or _round_unit(offsets)
     near_zero = origin @ origin <= 16 * np.square(offsets).sum(axis=1).mean()
-    is_native = features.dtype == np.float32 and features.flags.c_contiguous
+    is_native = features.dtype == np.float32 and (isinstance(features, Streamed) or features.flags.c_contiguous)
     if is_native and near_zero and 1e-6 < unit < 1e6 and np.frexp(unit)[0] == 0.5:
         space = Space(features, "euclidean")
     else:
-        space = Space(to_units(features, origin, unit, snap=step is not None), "euclidean", origin, unit)
-    with np.errstate(over="ignore"):
-        norms = space.squared_norms
+        snap = step is not None and features.dtype.kind == "f"
+        space = Space(map_rows(features, partial(_to_units, origin, unit, snap)), "euclidean", origin, unit)
+    norms = space.squared_norms
     if not norms.max() < 1e36:
         raise InputError(f"Row {norms.argmax()} of X is too large beside the others to measure distances.")
     return space
 
 
-def to_units(features: np.ndarray, origin: np.ndarray, unit: float, snap: bool) -> np.ndarray:
-    """Return (features - origin) / unit in float32.
+def _to_units(origin: np.ndarray, unit: float, snap: bool, block: Any) -> Any:
+    """Return (block - origin) / unit in float32.
 
     With `snap`, values within their own rounding error of a whole number become whole. Data on a grid
     then has the same ties, and so the same neighbours, in whatever unit it came.
     """
-    rows = np.empty(features.shape, np.float32)
-    is_whole = features.dtype.kind != "f"
-    precision = np.float32 if is_whole and features.itemsize <= 2 else np.float64
-    start = origin.astype(precision)
-
-    def convert(block: slice) -> None:
-        values = np.subtract(features[block], start, dtype=precision)
-        if unit != 1:
-            values /= unit
-        if snap and not is_whole:
-            whole = np.rint(values)
-            slack = 2e-7 * (np.abs(values).max() + np.abs(origin).max() / unit)
-            np.copyto(values, whole, where=np.abs(values - whole) <= min(slack, 0.01))
-        with np.errstate(over="ignore"):
-            rows[block] = values
-
-    run_tasks(convert, row_blocks(features))
-    return rows
+    xp, is_short = namespace(block), not is_tensor(block) and block.dtype.kind != "f" and block.itemsize <= 2
+    values = xp.asarray(block, dtype=xp.float32 if is_short else xp.float64, copy=True)
+    values -= beside(values, origin.astype(np.float32) if is_short else origin)
+    if unit != 1:
+        values /= unit
+    if snap:
+        nearest = xp.round(values)
+        slack = 2e-7 * (float(abs(values).max()) + np.abs(origin).max() / unit)
+        values = xp.where(abs(values - nearest) <= min(slack, 0.01), nearest, values)
+    with np.errstate(over="ignore"):
+        return as_float32(values)
 
 
 def _grid_step(sample: np.ndarray) -> float | None:

@@ -10,6 +10,7 @@ from graphssl.errors import InputError, check_choice, import_extra
 from graphssl.graphs import Graph
 from graphssl.readers.dataset import Dataset, Request, no_extras
 from graphssl.runtime.memory import require_memory
+from graphssl.runtime.placement import placement
 from graphssl.storage.archive import HEADER
 from graphssl.storage.npz import open_npz, read_array
 
@@ -56,6 +57,30 @@ def load_npy(path: Path) -> np.ndarray:
 def read_npy(path: Path, form: str, request: Request) -> Dataset:
     request.allow("an .npy")
     return Dataset(_matrix(load_npy(path), path), None, None, no_extras)
+
+
+def read_zarr(path: Path, form: str, request: Request) -> Dataset:
+    """An array of features, or a group that names its arrays as an .npz does. Only a cluster reads it in pieces."""
+    zarr = import_extra("zarr", "cluster")
+    request.allow("a Zarr store", "x_key", "y_key", "id")
+    store = zarr.open(path, mode="r")
+    arrays = {"X": store} if isinstance(store, zarr.Array) else dict(store.arrays())
+
+    def find(name: str) -> Any:
+        check_choice("array", name, sorted(arrays))
+        return arrays[name]
+
+    def extra(name: str) -> np.ndarray:
+        require_memory(find(name).nbytes, f"The array {name!r}", "A cluster's workers can read it in pieces.")
+        values = np.asarray(find(name))
+        return values.astype(object) if values.dtype.kind == "T" else values
+
+    def optional(asked: str | None, usual: str) -> np.ndarray | None:
+        return extra(asked or usual) if asked or usual in arrays else None
+
+    X = (extra if placement().client is None else find)(request.x_key or "X")
+    ids = optional(None if request.labels and request.id not in arrays else request.id, "id")
+    return Dataset(_matrix(X, path), optional(request.y_key, "y"), ids, extra, sorted(arrays))
 
 
 def _matrix(X: Any, path: Path) -> Any:

@@ -40,7 +40,7 @@ class Request:
 
 @dataclass
 class Dataset:
-    """`X` is a matrix, a Table or a Graph.
+    """`X` is a matrix, a Table, a ParquetFolder or a Graph.
 
     Attributes:
         extra: Reads another array or column by name.
@@ -58,6 +58,10 @@ class Dataset:
     @cached_property
     def ids(self) -> np.ndarray | None:
         return self.id_column if isinstance(self.id_column, np.ndarray | None) else cells_of(self.id_column)
+
+    @property
+    def is_table(self) -> bool:
+        return hasattr(self.X, "without")
 
     def __len__(self) -> int:
         return int(self.X.shape[0] if getattr(self.X, "shape", None) else len(self.X))

@@ -14,6 +14,7 @@ from graphssl.runtime.progress import stage
 FORMATS = {
     "npz": arrays.read_npz,
     "npy": arrays.read_npy,
+    "zarr": arrays.read_zarr,
     "svmlight": arrays.read_svmlight,
     "h5ad": arrays.read_h5ad,
     "csv": tables.read_table,
@@ -35,7 +36,7 @@ ALIASES = {
 
 def format_of(path: Path) -> str:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix[1:]
-    form = ALIASES.get(suffix, suffix)
+    form = "parquet" if path.is_dir() and suffix != "zarr" else ALIASES.get(suffix, suffix)
     if form not in FORMATS:
         raise InputError(f"Cannot tell what kind of file {path} is. Give --format: {', '.join(FORMATS)}.")
     return form
@@ -58,8 +59,8 @@ def read_dataset(path: Path, request: Request) -> Dataset:
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
-        if not path.stat().st_size or path.is_dir():
-            raise InputError(f"{path} is {'a folder' if path.is_dir() else 'empty'}.")
+        if not path.is_dir() and not path.stat().st_size:
+            raise InputError(f"{path} is empty.")
         yield
     except InputError:
         raise

@@ -14,6 +14,7 @@ from graphssl.readers.dataset import Dataset, Request, cells_of
 from graphssl.readers.delimited import HEAD_ROWS, drop_blank_rows, read_delimited
 from graphssl.readers.header import find_header
 from graphssl.runtime.memory import require_memory
+from graphssl.runtime.placement import placement
 
 LABEL_NAMES = ("label", "y", "class", "target")
 ID_NAMES = ("id",)
@@ -25,22 +26,23 @@ def read_table(path: Path, form: str, request: Request) -> Dataset:
     # A column called y may well be a coordinate, so only --label makes it the label.
     label_names = [request.label] if request.label else [name for name in LABEL_NAMES if name != "y"]
     wanted = [*label_names, *([request.id] if request.id else ID_NAMES), *filter(None, [request.text])]
-    frame, remarks = read_frame(path, form, request, wanted), []
+    is_left_to_workers = form == "parquet" and placement().client is not None and path.is_dir() and not request.text
+    frame, remarks = _folder(path, request) if is_left_to_workers else read_frame(path, form, request, wanted), []
     while form != "parquet" and len(frame) > 2 and _is_footer(frame.row(-1)):
         remarks.append(f"A last row that is no data was left out: {frame[-1, 0][:60]!r}.")
         frame = frame[:-1]
     label = find_column(frame, label_names, is_required=bool(request.label and not request.labels))
     id_ = find_column(frame, [request.id] if request.id else ID_NAMES, is_required=bool(request.id))
     text, *ignored = (name and find_column(frame, [name], True) for name in (request.text, *request.ignore))
-    table = Table(frame, text, request.text_model, request.decimal, request.dates)
+    table = frame if is_left_to_workers else Table(frame, text, request.text_model, request.decimal, request.dates)
 
     def extra(name: str) -> np.ndarray:
-        features.data.pop(found := str(find_column(frame, [name], True)), None)  # it is no feature, then
+        features.drop(found := str(find_column(frame, [name], True)))  # it is no feature, then
         return cells_of(frame[found])
 
     def own_columns() -> dict[str, Any]:
         typed = read_delimited(path, request.encoding, wanted, all_text=True)[: len(frame)] if form == "csv" else frame
-        return {column.name: column for column in typed}
+        return {name: typed[name] for name in typed.columns}
 
     features = table.without(name for name in (label, id_, *ignored) if name and name != text)
     y, ids = cells_of(frame[label]) if label else None, frame[id_] if id_ else None
@@ -76,11 +78,19 @@ def read_frame(path: Path, form: str, request: Request, as_text: Collection[str]
         return read_delimited(path, request.encoding, as_text)
     if form == "xlsx":
         return _read_sheet(path, request.sheet, as_text)
+    if path.is_dir():
+        return _folder(path, request).read()
     require_memory(1.5 * path.stat().st_size, f"Reading {path}", "Save the features as .npy, which is not read whole.")
     try:
         return pl.read_parquet(path, glob=False)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise ValueError(error) from None
+
+
+def _folder(path: Path, request: Request) -> Any:
+    from graphssl.inputs.folder import ParquetFolder
+
+    return ParquetFolder(path, decimal=request.decimal, dates=request.dates)
 
 
 def _read_sheet(path: Path, name: str | None, wanted: Collection[str]) -> Any:

@@ -13,6 +13,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from graphssl.errors import check_count
@@ -105,6 +106,13 @@ def run_tasks(work: Callable[[Task], Any], tasks: Sequence[Task], *, report: boo
 def spans(count: int, size: int) -> list[slice]:
     """Cut `range(count)` into consecutive slices of at most `size`."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def in_spans(work: Callable[[slice], Any], count: int, dtype: Any, size: int = 2**16) -> np.ndarray:
+    """An array whose values `work` gives for a span at a time: on every thread, and without large temporaries."""
+    values = np.empty(count, dtype)
+    run_tasks(lambda span: values.__setitem__(span, work(span)), spans(count, size))
+    return values
 
 
 def run_split(kernel: Callable[..., Any], count: int, *args: Any, grain: int = 4096) -> None:

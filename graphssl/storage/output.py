@@ -17,7 +17,7 @@ def check_output(path: Path, inputs: Sequence[Path] = ()) -> None:
     """Fail now, before the work, if `path` cannot or must not be written."""
     if path == STANDARD_OUTPUT or _is_stream(path):
         return
-    if any(_is_same_file(path, other) for other in inputs):
+    if any(_is_same_file(place, other) for other in inputs for place in (path, *path.resolve().parents)):
         raise InputError(f"{path} is an input or another output, and will not be overwritten. Choose another name.")
     folder = path.resolve().parent
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):

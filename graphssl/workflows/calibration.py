@@ -1,6 +1,8 @@
 """Turns a method's margins into the probability of being right."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, ndtri
@@ -8,7 +10,7 @@ from scipy.special import expit, ndtri
 from graphssl.inputs.features import sample_rows
 from graphssl.methods import Problem
 from graphssl.runtime.jit import kernel
-from graphssl.runtime.threads import run_split
+from graphssl.runtime.threads import in_spans, run_split
 
 # A logistic model of being right, on the columns of `signs`; docs/defaults.md says what it was fitted to.
 PRIOR = np.array([0.89, -0.18, -0.52, -2.0, -0.7, 0.53, 0.17])
@@ -43,7 +45,8 @@ def calibrate(
     if not len(rows):
         return None
     prior, classes = PRIOR if second_opinion is None else PRIOR_WITH_OPINION, probabilities.shape[1]
-    log_odds = signs(probabilities, codes, rows, problem, second_opinion) @ prior
+    signs_of = signs(probabilities, codes, rows, problem, second_opinion)
+    log_odds = in_spans(lambda part: sum(map(np.multiply, prior, signs_of(part))), len(rows), float)
     places, is_right = checks
     # Labels need not be as frequent as their classes, so each counts for its class's share of the rows.
     truth = problem.targets[places].argmax(axis=1)
@@ -57,14 +60,9 @@ def calibrate(
     means = _chance(sample_rows(log_odds, 1024)[:, None] + shifts, classes).mean(axis=0).clip(1e-6, 1 - 1e-6)
     belief = count * (rate * np.log(means) + (1 - rate) * np.log1p(-means)) - (shifts / PRIOR_SPREAD) ** 2 / 2
     expected = np.average(means, weights=np.exp(belief - belief.max()))
-    run_split(
-        _set_best,
-        len(rows),
-        probabilities,
-        rows,
-        codes,
-        _chance(log_odds + np.interp(expected, means, shifts), classes),
-    )
+    shift = np.interp(expected, means, shifts)
+    chances = in_spans(lambda part: _chance(log_odds[part] + shift, classes), len(rows), float)
+    run_split(_set_best, len(rows), probabilities, rows, codes, chances)
     if len(places) < FEWEST_CHECKS:
         return None
     middle, width = rate + Z_95**2 / (2 * count), Z_95 * np.sqrt(rate * (1 - rate) / count + (Z_95 / count) ** 2 / 4)
@@ -79,29 +77,46 @@ def _chance(log_odds: np.ndarray, classes: int) -> np.ndarray:
 
 def signs(
     probabilities: np.ndarray, codes: np.ndarray, rows: np.ndarray, problem: Problem, second_opinion: np.ndarray | None
-) -> np.ndarray:
-    """What tells a right label from a wrong one, in terms that mean the same for every method and data set."""
-    weights, (count, classes) = problem.graph.weights, probabilities.shape
-    margins, agreement = np.empty((2, count))
+) -> Callable[[slice], list[Any]]:
+    """What tells a right label from a wrong one, in terms that mean the same for every method and data set.
+
+    Returns a function that gives these signs for a span of `rows`.
+    """
+    weights, (count, classes), found = problem.graph.weights, probabilities.shape, codes[rows]
+    margins, agreement, around = np.empty((3, count))
     run_split(_measure, count, probabilities, codes, weights.indptr, weights.indices, weights.data, margins, agreement)
-    degrees = np.maximum(problem.graph.degrees, 1e-300)
-    around = np.minimum((agreement + weights @ agreement / degrees) / 2, 1)[rows]
+    run_split(_smooth, count, weights.indptr, weights.indices, weights.data, agreement, around)
+    around = around[rows]
     margins = margins[rows] + 1e-3 * around
-    ordered = np.sort(sample_rows(margins, 1024))
-    ranks = (np.searchsorted(ordered, margins, "left") + np.searchsorted(ordered, margins, "right") + 1) / (
-        2 * len(ordered) + 2
-    )
-    shares = np.bincount(codes[rows], minlength=classes) / len(rows)
+    ordered, shares = np.sort(sample_rows(margins, 1024)), np.bincount(found, minlength=classes) / len(rows)
+    normal_scores = ndtri((np.arange(2 * len(ordered) + 1) + 1) / (2 * len(ordered) + 2))
     # Edges that cross classes, against what chance would give: near 1 if the answer ignores the graph or is one class.
     cut = (1.01 - around.mean()) / (1.01 - shares @ shares)
     overall = 1, np.log(cut), np.log(min(len(problem.rows) / classes, 50)), np.log(classes)
-    local = ndtri(ranks), np.log(1.02 - around), np.log(shares[codes[rows]] * classes).clip(-2, 2)
-    columns = [*local, np.broadcast_to(overall, (len(rows), len(overall)))]
+    sizes = np.log((shares * classes).clip(np.exp(-2), np.exp(2)))
     if second_opinion is not None:
-        agrees = second_opinion[rows] == codes[rows]
-        by_class = (np.bincount(codes[rows], agrees, classes) + 1) / (shares * len(rows) + 2)
-        columns += [agrees, by_class[codes[rows]], np.full(len(rows), agrees.mean())]
-    return np.column_stack(columns)
+        agrees = second_opinion[rows] == found
+        by_class, agreeing = (np.bincount(found, agrees, classes) + 1) / (shares * len(rows) + 2), agrees.mean()
+
+    def signs_of(part: slice) -> list[Any]:
+        ranks = ordered.searchsorted(margins[part], "left") + ordered.searchsorted(margins[part], "right")
+        columns = [normal_scores[ranks], np.log(1.02 - around[part]), sizes[found[part]], *overall]
+        return columns if second_opinion is None else [*columns, agrees[part], by_class[found[part]], agreeing]
+
+    return signs_of
+
+
+@kernel
+def _smooth(
+    start: int, stop: int, starts: np.ndarray, columns: np.ndarray, weights: np.ndarray, values: np.ndarray,
+    out: np.ndarray,
+) -> None:  # fmt: skip
+    """Half of each row's own value, and half of its neighbours' mean."""
+    for row in range(start, stop):
+        mass, total = 1e-300, 0.0
+        for edge in range(starts[row], starts[row + 1]):
+            mass, total = mass + weights[edge], total + weights[edge] * values[np.uint32(columns[edge])]
+        out[row] = min((values[row] + total / mass) / 2, 1.0)
 
 
 @kernel

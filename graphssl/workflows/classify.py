@@ -9,6 +9,7 @@ from graphssl.inputs.targets import CLASSES
 from graphssl.methods import Problem, Solution
 from graphssl.methods.folds import folds
 from graphssl.methods.shares import match_shares
+from graphssl.runtime.placement import Placement, placed, placement
 from graphssl.runtime.progress import quiet, stage
 from graphssl.runtime.threads import thread_count, use_threads
 from graphssl.workflows.calibration import calibrate
@@ -31,8 +32,8 @@ def classify(setup: Setup) -> Result:
     native = (solution.expansion, softmax_factor(solution.scores), bias) if solution.expansion else None
     rough = Sureness(probabilities, confidence)
     return Result(
-        labels=labels.decode(codes), classes=labels.classes, codes=codes, status_codes=status, rough=rough,
-        refine=partial(_calibrated, rough, setup, problem, solution, codes, status, thread_count()),
+        labels=labels.decode(codes), classes=labels.classes, codes=codes, status_codes=status, so_far=rough,
+        refine=partial(_calibrated, rough, setup, problem, solution, codes, status, thread_count(), placement()),
         make_model=partial(Model.fit, setup, CLASSES, status, native), **Result.common(setup, solution),
     )  # fmt: skip
 
@@ -41,10 +42,10 @@ def _evidence(solution: Solution, problem: Problem) -> tuple[np.ndarray, np.ndar
     """Unnormalised probabilities held to any class prior, and the logarithms of the factors that this took."""
     probabilities, bias = to_probabilities(solution, problem), np.zeros(problem.targets.shape[1])
     if problem.shares is not None and len(rows := np.flatnonzero(problem.is_reached & ~problem.is_labelled)) > 1:
-        part = probabilities[rows]
-        logits = np.log(np.maximum(part / np.maximum(part.max(axis=1, keepdims=True), 1e-300), 1e-300))
+        part, tiny = probabilities[rows], np.finfo(probabilities.dtype).tiny
+        logits = np.log(np.maximum(part / np.maximum(part.max(axis=1, keepdims=True), tiny), tiny))
         bias, _ = match_shares(logits, problem.shares)
-        logits = np.where((part > 0) | ~part.any(axis=1, keepdims=True), logits + bias, -np.inf)
+        logits = np.where((part > 0) | ~part.any(axis=1, keepdims=True), logits + bias.astype(part.dtype), -np.inf)
         probabilities[rows] = np.exp(logits - logits.max(axis=1, keepdims=True))
     probabilities[problem.rows] = problem.targets
     return probabilities, bias
@@ -52,13 +53,13 @@ def _evidence(solution: Solution, problem: Problem) -> tuple[np.ndarray, np.ndar
 
 def _calibrated(
     rough: Sureness, setup: Setup, problem: Problem, solution: Solution, codes: np.ndarray,
-    status: np.ndarray, threads: int,
+    status: np.ndarray, threads: int, where: Placement,
 ) -> Sureness:  # fmt: skip
     rows = np.flatnonzero(status == INFERRED)
     if not len(rows):
         return rough
-    probabilities, confidence = rough.probabilities.copy(), rough.confidence.copy()
-    with use_threads(threads), stage("calibrate"), quiet():
+    probabilities, confidence = rough.probabilities, rough.confidence
+    with use_threads(threads), placed(where), stage("calibrate"), quiet():
         accuracy = calibrate(
             probabilities,
             codes,

@@ -1,8 +1,12 @@
 """From a method's scores to probabilities and classes."""
 
+from typing import Any
+
 import numpy as np
+import scipy.sparse as sp
 
 from graphssl.graphs.paths import nearest_sources
+from graphssl.inputs.streamed import collect
 from graphssl.methods import Problem, Solution
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.threads import run_split, run_tasks, spans
@@ -57,19 +61,32 @@ def _make_copies_agree(probabilities: np.ndarray, problem: Problem) -> None:
     """Identical rows differ only in which ties gave them edges, so they pool their evidence."""
     if (groups := problem.graph.copies) is None:
         return
-    is_labelled = np.isin(groups, groups[problem.rows])
-    copies = np.flatnonzero(np.bincount(groups)[groups] > 1)
-    pooled = np.zeros((groups.max() + 1, probabilities.shape[1]))
-    free = copies[~is_labelled[copies]]
-    np.add.at(pooled, groups[free], probabilities[free])
-    np.add.at(pooled, groups[problem.rows], problem.targets)
-    probabilities[copies] = pooled[groups[copies]]
+    is_shared = np.bincount(groups) > 1
+    pools = np.where(is_shared, np.cumsum(is_shared), 0)[groups]  # 0 for a row without a copy
+    copies, pooled = np.flatnonzero(pools), np.zeros((pools.max() + 1, probabilities.shape[1]), probabilities.dtype)
+    free = copies[~np.isin(pools[copies], pools[problem.rows])]
+    np.add.at(pooled, pools[free], probabilities[free])
+    np.add.at(pooled, pools[problem.rows], problem.targets)
+    probabilities[copies] = pooled[pools[copies]]
+
+
+def most_probable(probabilities: Any, count: int) -> np.ndarray:
+    """Each row's best classes, best first, the lowest of ties."""
+
+    def best(block: Any) -> np.ndarray:
+        return np.argsort(-(block.toarray() if sp.issparse(block) else block), kind="stable")[:, :count].astype(
+            np.int32
+        )
+
+    return collect(probabilities, best)
 
 
 def decide(probabilities: np.ndarray, status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Normalise the rows in place; return each one's class (the lowest of ties, -1 if unreached) and confidence."""
     distant, unreached = np.flatnonzero(status == DISTANT), np.flatnonzero(status == UNREACHED)
-    probabilities[distant] += probabilities[distant].mean(axis=1, keepdims=True) * (1 / DISTANT_EVIDENCE - 1)
+    for part in spans(len(distant), 4096):
+        values = probabilities[distant[part]]
+        probabilities[distant[part]] = values + values.mean(axis=1, keepdims=True) * (1 / DISTANT_EVIDENCE - 1)
     probabilities[unreached] = 1
     codes, confidence = np.empty(len(probabilities), np.int32), np.empty(len(probabilities))
     run_split(_normalise, len(probabilities), probabilities, codes, confidence)

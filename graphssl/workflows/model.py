@@ -38,6 +38,10 @@ from graphssl.workflows.status import DISTANT, INFERRED, UNREACHED
 SAME_ROW = 1e-4  # of the neighbourhood's radius
 
 
+def _copy_of(features: Matrix) -> Matrix:
+    return features.copy() if sp.issparse(features) else np.array(features)
+
+
 @dataclass(eq=False, repr=False)
 class Model:
     """Get one from `Result.to_model` or `Model.load`. It holds the fitted rows, so treat it as you do the data.
@@ -70,7 +74,7 @@ class Model:
         if points is None or points.features is None:
             raise InputError("Labelling new rows needs the features: pass X to propagate, and the graph as graph=.")
         is_precomputed = points.search.metric == "precomputed"
-        rows = sp.csr_matrix(points.features.shape) if is_precomputed else points.features.copy()
+        rows = sp.csr_matrix(points.features.shape) if is_precomputed else _copy_of(points.features)
         classes, marker = (targets.classes, targets.marker) if isinstance(targets, Labels) else (np.empty(0), None)
         is_na = type(marker).__name__ == "NAType"
         with use_threads(None):
@@ -135,7 +139,7 @@ class Model:
             codes, confidence = decide(values, status)
         labels = Labels(self.classes, codes, self.marker).decode(codes)
         return Prediction(
-            labels=labels, classes=self.classes, rough=Sureness(values, confidence), codes=codes, status_codes=status
+            labels=labels, classes=self.classes, so_far=Sureness(values, confidence), codes=codes, status_codes=status
         )
 
     def _mean_of(self, indices: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Labels for some rows, with how sure each is."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,11 +17,12 @@ if TYPE_CHECKING:
     from graphssl.workflows.calibration import Accuracy
 
 CLASSES_SHOWN = 12
+_CALIBRATING = threading.RLock()
 
 
 @dataclass
 class Sureness:
-    probabilities: np.ndarray
+    probabilities: Any
     confidence: np.ndarray
     accuracy: "Accuracy | None" = None
 
@@ -42,13 +44,16 @@ class Prediction:
     classes: np.ndarray
     codes: np.ndarray | None
     status_codes: np.ndarray
-    rough: Sureness  # before calibration
+    so_far: Sureness  # `refine` calibrates it, in place
     refine: Callable[[], Sureness] | None = None
 
-    @cached_property
+    @property
     def sureness(self) -> Sureness:
         """Calibration refits the method a few times, so it waits until it is asked for."""
-        return self.refine() if self.refine else self.rough
+        with _CALIBRATING:
+            if self.refine:
+                self.so_far, self.refine = self.refine(), None
+        return self.so_far
 
     @property
     def probabilities(self) -> np.ndarray:
@@ -72,7 +77,7 @@ class Prediction:
         return cls(
             labels=labels,
             classes=np.empty(0),
-            rough=Sureness(probabilities, confidence),
+            so_far=Sureness(probabilities, confidence),
             codes=None,
             status_codes=status,
         )

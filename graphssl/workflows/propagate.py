@@ -3,14 +3,14 @@
 import warnings
 from typing import Any
 
-from graphssl.errors import GraphSSLWarning, InputError, check_choice
+from graphssl.errors import GraphSSLWarning, InputError, check_choice, check_count
 from graphssl.graphs import Constructor, Graph
 from graphssl.inputs.labels import AUTO, Labels
 from graphssl.inputs.targets import check_trusted
 from graphssl.methods import Method
 from graphssl.neighbors import Neighbors
+from graphssl.runtime.placement import placement, use_resources
 from graphssl.runtime.progress import stage, timed_stages
-from graphssl.runtime.threads import use_threads
 from graphssl.workflows.classify import classify
 from graphssl.workflows.interpolate import interpolate
 from graphssl.workflows.repair import classify_with_repair
@@ -34,7 +34,10 @@ def propagate(
     trusted: Any = None,
     connect: bool = True,
     random_state: int = 0,
+    top: int | None = None,
     n_jobs: int | None = None,
+    device: Any = None,
+    client: Any = None,
     **options: Any,
 ) -> Result:
     """Label every row from the few labels in y.
@@ -56,20 +59,27 @@ def propagate(
         trusted: Row numbers, or a mask, of labels that repair must keep.
         connect: Join components that no label reaches by their shortest edges, so that every row gets one.
         random_state: Seeds everything that draws at random.
+        top: Keep only each row's most probable classes, this many: `probabilities` and `scores` are then sparse.
         n_jobs: Threads; by default, every core.
+        device: "cuda" searches and solves on a GPU, through PyTorch. By default, only if X is there already.
+        client: A `dask.distributed.Client` to search and solve on. X may then be a Dask or Zarr array.
         **options: The search's (`metric`, `backend`, `recall`), the graph's (`k`, `weights`, ...) and the
             method's (`alpha`, ...). One that applies to none of them is an error.
     """
     check_choice("noise", noise, ("keep", "repair"))
     if trusted is not None and noise != "repair":
         raise InputError("trusted applies only with noise='repair'; otherwise every label is kept.")
+    if top is not None:
+        check_count("top", top)
     job = Job(method, task, class_prior, label_weights)
-    with use_threads(n_jobs), timed_stages() as seconds:
+    with use_resources(n_jobs, device, client, X), timed_stages() as seconds:
         with stage("prepare"):
             setup = set_up(
                 X, y, features=features, graph=graph, neighbors=neighbors, unlabeled=unlabeled, connect=connect,
                 random_state=random_state, job=job, **options,
             )  # fmt: skip
+        if top is not None and not isinstance(setup.targets, Labels):
+            raise InputError(f"top is for classes, not for {setup.targets.task}.")
         with stage("solve"):
             if noise == "keep":
                 result = classify(setup) if isinstance(setup.targets, Labels) else interpolate(setup)
@@ -77,6 +87,10 @@ def propagate(
                 result = classify_with_repair(setup, check_trusted(trusted, len(setup.graph)))
             else:
                 raise InputError(f"noise='repair' is for classes, not for {setup.targets.task}.")
+        if placement().client is not None:
+            result.leave_cluster()
+        if top is not None:
+            result.keep_top(top)
     result.seconds = seconds
     if not result.convergence.converged:
         residual = result.convergence.residual

@@ -7,14 +7,17 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from graphssl.errors import InputError
 from graphssl.graphs import Graph
+from graphssl.inputs.streamed import Streamed
 from graphssl.linalg import Convergence
 from graphssl.methods import Solution
 from graphssl.runtime.threads import thread_count, use_threads
 from graphssl.workflows.audit import Audit, audit_setup
 from graphssl.workflows.calibration import Accuracy
+from graphssl.workflows.decide import most_probable
 from graphssl.workflows.model import Model
 from graphssl.workflows.prediction import Prediction
 from graphssl.workflows.setup import Setup
@@ -78,6 +81,22 @@ class Result(Prediction):
         with use_threads(self.n_jobs):
             return audit_setup(self.setup)
 
+    def leave_cluster(self) -> None:
+        """Work out what would later need the workers, so that the result outlives them."""
+        points = self.setup.points
+        if self.sureness and self.codes is not None and points and isinstance(points.features, Streamed):
+            _ = points.labelled_compact
+
+    def keep_top(self, count: int) -> None:
+        """Drop all but each row's `count` most probable classes from the probabilities and the scores."""
+        (rows, classes), sureness = self.scores.shape, self.sureness
+        best = np.sort(most_probable(sureness.probabilities, count), axis=1)
+        layout = best.ravel(), np.arange(rows + 1) * best.shape[1]
+        sureness.probabilities, self.scores = (
+            sp.csr_array((np.take_along_axis(values, best, axis=1).ravel(), *layout), (rows, classes))
+            for values in (sureness.probabilities, self.scores)
+        )
+
     def plot(self) -> "Figure":
         """A matplotlib figure: the map coloured by label, the map by confidence, and the confidence histogram."""
         from graphssl.report.figures import plot_result
@@ -97,7 +116,8 @@ class Result(Prediction):
 
     def to_model(self) -> Model:
         """A model that labels new rows. It copies the features, so call this before you change them."""
-        return self.make_model(self.probabilities if self.probabilities.size else self.labels)
+        values = self.probabilities.toarray() if sp.issparse(self.probabilities) else self.probabilities
+        return self.make_model(values if values.size else self.labels)
 
     def _ids(self) -> Sequence[Any] | np.ndarray:
         return self.graph.nodes or super()._ids()

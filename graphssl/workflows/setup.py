@@ -10,10 +10,10 @@ from graphssl.errors import InputError, check_choice, check_count, name_some
 from graphssl.graphs import KNN, Constructor, Graph, Points
 from graphssl.graphs.build import SEARCH_OPTIONS, prepared_points, split_input, take_search
 from graphssl.graphs.connect import connect_graph, distant_rows
-from graphssl.inputs.encoding import Encoding, encode_input
+from graphssl.inputs.encoding import Encoding
 from graphssl.inputs.features import Matrix
 from graphssl.inputs.labels import AUTO, Labels, encode_labels
-from graphssl.inputs.table import as_table, is_table
+from graphssl.inputs.sources import encode_source, take_labels
 from graphssl.inputs.targets import CLASSES, Values, check_class_prior, check_label_weights, encode_targets
 from graphssl.methods import Auto, Method, Problem
 from graphssl.methods.auto import DEFAULT_GRAPH
@@ -73,18 +73,18 @@ def set_up(
     check_choice("features", features, (AUTO, "raw"))
     check_count("random_state", random_state, 0)
     X, y = _unwrap(X, y)
-    X, encoding = encode_input(X, features)
+    X, encoding = encode_source(X, features)
     metric, matrix = options.get("metric"), None
     if isinstance(X, Graph):
         if not _is_auto(graph) or neighbors is not None:
             raise InputError("X is a graph already, so graph= and neighbors= do not apply.")
         graph = X
     else:
-        matrix, neighbors = split_input(X, neighbors)
         if isinstance(graph, Graph) and graph.metric and graph.metric != (metric or graph.metric):
             raise InputError(f"metric is {metric!r}, but the given graph was built with {graph.metric!r}.")
         if isinstance(graph, Graph) and graph.metric not in (None, Search.metric):
             metric = graph.metric
+        matrix, neighbors = split_input(X, neighbors, metric)
         search = take_search(options, neighbors, random_state)
     count = len(X) if matrix is None else matrix.shape[0]
     y = np.full(count, -1) if y is None and not min_classes else y
@@ -110,6 +110,7 @@ def set_up(
     if constructor:
         graph = constructor.build(points)
         setup.graph = connect_graph(graph, points, targets.rows if len(targets.rows) else None) if connect else graph
+        points.found = None  # the lists are half the graph's size, and nothing needs them again
         return setup
     if len(graph) != count:
         raise InputError(f"The graph has {len(graph):,} rows, but X has {count:,}.")
@@ -127,10 +128,8 @@ def set_up(
 
 def _unwrap(X: Any, y: Any) -> tuple[Any, Any]:
     """y may name a table's column or a NetworkX graph's node attribute, or map that graph's nodes to labels."""
-    if is_table(X) and isinstance(y, str):
-        return as_table(X).without([y]), as_table(X).column(y)
     if not type(X).__module__.startswith("networkx"):
-        return X, y
+        return take_labels(X, y)
     if isinstance(y, Mapping) and (strangers := [node for node in y if node not in X]):
         raise InputError(f"y names nodes that the graph lacks: {name_some(strangers)}.")
     if isinstance(y, str | Mapping):

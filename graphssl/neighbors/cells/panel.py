@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphssl.neighbors.cells.tile import OFFSET, QUERIES, QUERY_RANGE, TARGET_RANGE, TARGETS, multiply_tile
+from graphssl.neighbors.cells.tile import LONGEST, OFFSET, QUERIES, QUERY_RANGE, TARGET_RANGE, TARGETS, multiply_tile
 from graphssl.neighbors.shortlist import LANES, WIDTH, key_distance, offer
 from graphssl.runtime.jit import kernel, subroutine
 from graphssl.runtime.simd import (
@@ -41,12 +41,15 @@ def pack(rows: np.ndarray, members: np.ndarray, starts: np.ndarray, centres: np.
     """Pack the cells `rows[members[starts[c]:starts[c + 1]]]`."""
     first_blocks = np.zeros(len(starts), np.int64)
     np.cumsum((starts[1:] - starts[:-1] + TARGETS - 1) // TARGETS, out=first_blocks[1:])
-    shape = int(first_blocks[-1]), TARGETS
-    codes = aligned_zeros((shape[0], -(-rows.shape[1] // WIDTH) * WIDTH // 4 * TARGETS), np.int32)
-    norms = np.full(shape, np.nan, np.float32)
-    panel = Panel(centres, first_blocks, codes, np.zeros(shape, np.float32), norms, np.zeros(shape, np.int32))
-    run_split(_pack, len(centres), rows, members, starts, *panel, grain=8)
+    panel = Panel(centres, first_blocks, *empty_blocks(int(first_blocks[-1]), rows.shape[1]))
+    run_split(pack_cells, len(centres), rows, members, starts, *panel, grain=8)
     return panel
+
+
+def empty_blocks(count: int, columns: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """A panel's codes, scales, norms and ids."""
+    codes, shape = aligned_zeros((count, -(-columns // WIDTH) * WIDTH // 4 * TARGETS), np.int32), (count, TARGETS)
+    return codes, np.zeros(shape, np.float32), np.full(shape, np.nan, np.float32), np.zeros(shape, np.int32)
 
 
 @subroutine
@@ -63,7 +66,7 @@ def _quantise(
     """Write the row's offset from the centre as bytes; return their scale and sum, and its squared length."""
     columns = rows.shape[1]
     whole = columns - columns % WIDTH
-    even = odd = biggest = sums = zeros(rows, LANES)
+    even = odd = biggest = zeros(rows, LANES)
     for column in range(0, whole, WIDTH):
         offset = load(rows, row, column, LANES) - load(centres, cell, column, LANES)
         store(offsets, 0, column, offset)
@@ -72,17 +75,21 @@ def _quantise(
     for column in range(whole, columns):
         rest = offsets[0, column] = rows[row, column] - centres[cell, column]
         squares, extreme = squares + rest * rest, max(extreme, abs(rest))
-    scale = extreme * np.float32(1 / limit)
-    inverse = np.float32(1) / scale
-    for column in range(0, columns, WIDTH):
-        code = load(offsets, 0, column, LANES) * inverse + ROUND - ROUND
-        store(codes, position, column, code)
-        sums += code
-    return scale, total(sums), squares
+    scale = max(extreme * np.float32(1 / limit), np.sqrt(squares) * np.float32(1.015 / LONGEST))
+    while True:
+        inverse = np.float32(1) / scale
+        sums = lengths = zeros(rows, LANES)
+        for column in range(0, columns, WIDTH):
+            code = load(offsets, 0, column, LANES) * inverse + ROUND - ROUND
+            store(codes, position, column, code)
+            sums, lengths = sums + code, lengths + code * code
+        if not total(lengths) > LONGEST**2:
+            return scale, total(sums), squares
+        scale *= np.float32(1.05)  # rounding made it too long
 
 
 @kernel
-def _pack(
+def pack_cells(
     start: int, stop: int, rows: np.ndarray, members: np.ndarray, starts: np.ndarray,
     centres: np.ndarray, first_blocks: np.ndarray, codes: np.ndarray, scales: np.ndarray, norms: np.ndarray,
     ids: np.ndarray,
@@ -116,7 +123,7 @@ def scan(
     offsets, tile_bytes = np.zeros((1, 4 * groups), np.float32), np.zeros((QUERIES, 4 * groups), np.int8)
     tile_codes = tile_bytes.view(np.int32)
     products, found = np.empty((QUERIES, TARGETS), np.int32), np.empty((1, TARGETS), np.float32)
-    factor, shift, own, limit = np.empty((4, QUERIES), np.float32)
+    (factor, own, limit), excess = np.empty((3, QUERIES), np.float32), np.zeros((1, QUERIES), np.int32)
     for position in range(len(cells)):
         cell = cells[position]
         for first in range(visitor_starts[position], visitor_starts[position + 1], QUERIES):
@@ -128,16 +135,16 @@ def scan(
                 scale, code_sum, own[q] = _quantise(
                     rows, queries[visitor], centres, cell, QUERY_RANGE, offsets, tile_bytes, q
                 )
-                factor[q], shift[q] = -2 * scale, -OFFSET * code_sum
+                factor[q], excess[0, q] = -2 * scale, OFFSET * np.int32(code_sum)
                 limit[q] = key_distance(lists[visitor, keep - 1])
             for block in range(first_blocks[cell], first_blocks[cell + 1]):
                 upcoming = min(first + count + block - first_blocks[cell], len(visitors) - 1)
-                multiply_tile(tile_codes, codes, block, products, rows, queries[visitors[upcoming]])
+                multiply_tile(tile_codes, codes, block, products, rows, queries[visitors[upcoming]], excess)
                 for q in range(count):
                     hits = 0
                     for column in range(0, TARGETS, WIDTH):
-                        dots = zeros(scales, LANES) + shift[q] + load(products, q, column, LANES)
-                        scaled = dots * load(scales, block, column, LANES) * factor[q]
+                        dots = load(scales, block, column, LANES) * load(products, q, column, LANES)
+                        scaled = dots * factor[q]
                         estimates = scaled + load(norms, block, column, LANES) + own[q]
                         store(found, 0, column, estimates)
                         hits |= not_above(estimates, limit[q]) << column

@@ -1,177 +1,150 @@
 """Each row scans the cells with the nearest centres; a sample with known neighbours says how many."""
 
-from functools import partial
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
-from graphssl.neighbors.cells.panel import Panel, pack, scan
-from graphssl.neighbors.cells.partition import Cells, centre_ranks, nearby_cells, nearest_centres, partition
+from graphssl.inputs.streamed import Streamed, collect, map_rows
+from graphssl.inputs.streamed.local import LocalRows
+from graphssl.neighbors.cells.atlas import Atlas
+from graphssl.neighbors.cells.partition import centre_ranks, grouped, nearby_cells
+from graphssl.neighbors.cells.region import Effort
+from graphssl.neighbors.cells.scanner import Scanner
+from graphssl.neighbors.cells.sketch import choose_sketch
 from graphssl.neighbors.exact import search_within
 from graphssl.neighbors.recall import RecallSample
 from graphssl.neighbors.rerank import rerank
-from graphssl.neighbors.shortlist import distances_of, empty_shortlists, indices_of
-from graphssl.neighbors.space import Space
-from graphssl.runtime.jit import kernel
-from graphssl.runtime.threads import run_tasks, spans, thread_count
+from graphssl.neighbors.shortlist import EMPTY
+from graphssl.neighbors.space import Space, read_only
+from graphssl.runtime.threads import run_tasks, spans
 
 CELL_SIZE = 288
-BATCH_ROWS = 8192
 # The cap on effort: rows scanned per query. Beyond it, structureless data would take quadratic time.
 MAX_SCANNED = 2**16
 MAX_SURPLUS = 128
-
-
-class Effort(NamedTuple):
-    choices: int  # cells near a row's own whose centres it measures
-    probes: int  # cells that it scans
-    keep: int  # estimates that it measures exactly
-
-
-class CellIndex(NamedTuple):
-    rows: np.ndarray
-    cells: Cells
-    panel: Panel
+CLEAR_SHARE = 0.7
+MEASURED_VALUES = 2**24
 
 
 def search_cells(space: Space, k: int, goal: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    index, sample = _build(space, k, goal, rng)
-    cells, (effort, nearby) = index.cells, _tune(index, k, sample)
-    lists = empty_shortlists(len(space), k)
-
-    def search_batch(batch: np.ndarray) -> None:
-        groups = [(cells.rows_of(cell), nearby[cell]) for cell in batch]
-        queries = cells.members[cells.starts[batch[0]] : cells.starts[batch[-1] + 1]]
-        lists[queries] = _search(index, queries, _probes(index, groups, effort), effort.keep, k)
-
-    # Neighbouring cells probe the same cells, so a batch reads each of those once for many queries.
-    batch_rows = min(BATCH_ROWS, len(space) // (4 * thread_count()) + 1, 2**20 // effort.probes)
-    batches = np.array_split(np.arange(len(nearby)), min(len(nearby), -(-len(space) // batch_rows)))
-    run_tasks(search_batch, batches, report=True)
-    return sample.report(lists)
+    router = Router(space, k, goal, rng)
+    return router.sample.report(router.search_all())
 
 
-def prepare_queries(space: Space, k: int, goal: float, rng: np.random.Generator) -> tuple[CellIndex, Effort]:
-    """An index for outside rows, with the effort that reaches the goal for the space's own."""
-    index, sample = _build(space, k, goal, rng)
-    return index, _tune(index, k, sample)[0]
+class _Blurred(Exception):
+    """The sketch has lost too much."""
 
 
-def query_cells(index: CellIndex, effort: Effort, rows: np.ndarray, k: int) -> np.ndarray:
-    centres, everywhere = index.cells.centres, np.arange(len(index.cells.centres), dtype=np.int32)
+class Router:
+    """Cells, and the effort at which a sample of their own rows reaches the goal.
 
-    def search_batch(batch: slice) -> np.ndarray:
-        queries = np.arange(batch.start, batch.stop, dtype=np.int32)
-        probes = nearest_centres(rows, queries, centres, everywhere, effort.probes)
-        estimates = _estimate(index, rows, queries, np.split(probes, [2], axis=1), effort.keep)
-        return rerank(index.rows, queries, indices_of(estimates, effort.keep), k, rows)
+    Wide rows are searched in a sketch, if the sample shows that it serves, and the best then measured in full.
+    """
 
-    return np.concatenate(run_tasks(search_batch, spans(len(rows), min(BATCH_ROWS, len(rows) // thread_count() + 1))))
+    def __init__(self, space: Space, k: int, goal: float, rng: np.random.Generator) -> None:
+        self._space, self._k = space, k
+        is_here = isinstance(space.rows, np.ndarray | LocalRows)
+        for self._sketch in (choose_sketch(space.rows, rng) if is_here else None, None):
+            with suppress(_Blurred):
+                rows = map_rows(space.rows, self._sketch) if self._sketch else space.rows
+                self._atlas = Atlas(rows, max(CELL_SIZE, 2 * k), rng)
+                self.sample = RecallSample(space, k, goal, rng, self._search_everywhere)
+                self._effort = self._tune()
+                return
 
-
-def _build(space: Space, k: int, goal: float, rng: np.random.Generator) -> tuple[CellIndex, RecallSample]:
-    cells = partition(space.rows, max(CELL_SIZE, 2 * k), rng)
-    index = CellIndex(space.rows, cells, pack(space.rows, cells.members, cells.starts, cells.centres.rows.copy()))
-    return index, RecallSample(space, k, goal, rng, partial(_search_everywhere, index))
-
-
-def _probes(index: CellIndex, groups: list[tuple[np.ndarray, np.ndarray]], effort: Effort) -> np.ndarray:
-    """The cells to scan, for groups of (rows, the cells near theirs)."""
-    centres = index.cells.centres
-    return np.concatenate([nearest_centres(index.rows, rows, centres, near, effort.probes) for rows, near in groups])
-
-
-def _search_everywhere(index: CellIndex, space: Space, k: int, rows: np.ndarray) -> np.ndarray:
-    """True neighbours from a scan of every cell, which is several times faster than float products."""
-    keep, everywhere = 2 * k + 32, np.arange(len(index.cells.centres), dtype=np.int32)
-
-    def search_block(block: slice) -> np.ndarray:
-        queries = rows[block]
-        estimates = _estimate(index, index.rows, queries, [np.tile(everywhere, (len(queries), 1))], keep)
-        lists = rerank(index.rows, queries, indices_of(estimates, keep), keep)
-        exact, rough = distances_of(lists, keep - 1), distances_of(estimates, keep)[:, 1:]
-        # Where rounding is not small beside the lead of the k-th over the last kept, search exactly.
-        with np.errstate(invalid="ignore"):
-            is_clear = rough[:, -1] - exact[:, k - 1] > 4 * np.abs(exact - rough).max(axis=1)
-        lists = lists[:, :k].copy()
-        if not is_clear.all():
-            lists[~is_clear] = search_within(space, k, queries[~is_clear])[:, :k]
+    def search_all(self) -> np.ndarray:
+        rows, k = self._space.rows, self._k
+        lists = self._atlas.search_all(self._effort, self._effort.keep if self._sketch else k)
+        if self._sketch:
+            order = np.argsort(self._atlas.cell_of, kind="stable").astype(np.int32)  # near rows share candidates
+            for part in spans(len(order), MEASURED_VALUES // rows.shape[1]):
+                lists[order[part], :k] = rerank(rows, order[part], lists[order[part]].astype(np.int32), k)[:, :k]
+        if isinstance(rows, Streamed):
+            rows.release()
         return lists
 
-    return np.concatenate(run_tasks(search_block, spans(len(rows), -(-len(rows) // thread_count()))))
+    def query(self, points: np.ndarray) -> np.ndarray:
+        """Shortlists for rows from outside."""
+        everyone, centres = np.arange(len(points), dtype=np.int32), self._atlas.centres
+        anywhere, scanner = np.arange(len(centres), dtype=np.int32)[None], Scanner(self._sketched(points))
+        probes = scanner.nearest_centres(everyone, np.array([0, len(points)]), centres, anywhere, self._effort.probes)
+        return self._search(points, scanner.rows, probes, self._effort.keep)[1]
+
+    def _sketched(self, points: np.ndarray) -> np.ndarray:
+        return collect(points, self._sketch) if self._sketch else points
+
+    def _search(
+        self, points: np.ndarray, sketched: np.ndarray, probes: Any, keep: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        estimates, lists = self._atlas.search(sketched, probes, keep)
+        if self._sketch:
+            everyone = np.arange(len(points), dtype=np.int32)
+            lists = rerank(self._space.rows, everyone, lists.astype(np.int32), keep, read_only(points))[:, :keep]
+        return estimates, lists
+
+    def _search_everywhere(self, space: Space, k: int, rows: np.ndarray) -> np.ndarray:
+        """True neighbours from a scan of every cell, which is several times faster than float products."""
+        self._points, keep = space.rows[rows], (4 if self._sketch else 2) * k + 32
+        estimates, lists = self._search(self._points, self._sketched(self._points), None, keep)
+        pairs = zip(estimates.astype(np.int32), lists[:, : max(k, 8) + 1].astype(np.int32), strict=True)
+        places = np.array([(rough == best[:, None]).argmax(axis=1) for rough, best in pairs])
+        # Where the best came from far down the estimates, better ones may lie beyond: search those rows exactly.
+        is_clear, self._places = places.max(axis=1) < CLEAR_SHARE * keep, places[:, : k + 1]
+        if self._sketch and is_clear.mean() < 0.8:
+            raise _Blurred
+        lists = _without(rows, lists)[:, :k].copy()
+        if not is_clear.all():
+            lists[~is_clear] = search_within(space, k, rows[~is_clear])[:, :k]
+        return lists
+
+    def _tune(self) -> Effort:
+        centres, sample, points, k = self._atlas.centres, self.sample, self._sketched(self._points), self._k
+        homes, wanted = self._atlas.cell_of[sample.rows], self._atlas.cell_of[sample.neighbors]
+        most_probes = min(len(centres), max(8, MAX_SCANNED * len(centres) // len(self._atlas.cell_of)))
+        missed = 1 - sample.goal
+
+        def places_needed(points: np.ndarray, share: float) -> int:
+            return int(np.quantile(_cell_places(points, centres, wanted), share, method="higher")) + 1
+
+        probes, choices = places_needed(points, 1 - 0.6 * missed), places_needed(centres[homes], 1 - 0.15 * missed)
+        order, starts, cells = grouped(np.arange(len(homes), dtype=np.int32), homes)
+        nearby = nearby_cells(centres[cells], centres, 16 * most_probes)
+        keep = max(k + 1, int(np.quantile(self._places, 1 - 0.2 * missed))) + 1
+        while True:
+            probes = min(probes, most_probes)
+            effort = Effort(min(max(choices, 2 * probes), nearby.shape[1]), probes, keep)
+            probed = np.empty((len(homes), probes), np.int32)
+            probed[order] = Scanner(points).nearest_centres(
+                order, starts, centres, nearby[:, : effort.choices].copy(), probes
+            )
+            lists = _without(sample.rows, self._search(self._points, points, probed, keep)[1])
+            if sample.is_reached(lists):
+                return effort
+            in_reach = (wanted[:, :, None] == probed[:, None, :]).any(axis=2).mean()
+            lost_to_rounding = in_reach - sample.recall(lists)
+            if lost_to_rounding > 0.2 * missed and keep < 2 * k + MAX_SURPLUS:
+                keep += 1 + (keep - k) // 2
+            elif probes < most_probes:
+                probes, choices = probes + 1 + probes // 6, choices + choices // 4
+            elif self._sketch and lost_to_rounding > 0.2 * missed:
+                raise _Blurred
+            else:
+                return effort
 
 
-def _search(index: CellIndex, queries: np.ndarray, probes: np.ndarray, keep: int, k: int) -> np.ndarray:
-    # The nearest cells go first: they set limits that spare most insertions from the rest.
-    estimates = _estimate(index, index.rows, queries, np.split(probes, [2], axis=1), keep)
-    return rerank(index.rows, queries, indices_of(estimates, keep), k)
+def _without(rows: np.ndarray, lists: np.ndarray) -> np.ndarray:
+    """Each row's shortlist without itself."""
+    return np.sort(np.where(lists.astype(np.int32) == rows[:, None], EMPTY, lists))
 
 
-def _estimate(
-    index: CellIndex, rows: np.ndarray, queries: np.ndarray, rounds: list[np.ndarray], keep: int
-) -> np.ndarray:
-    estimates = empty_shortlists(len(queries), keep)
-    for probes in rounds:
-        visitors, starts = _visitors(np.ascontiguousarray(probes), len(index.cells.centres))
-        visited = np.flatnonzero(np.diff(starts))
-        scan(rows, queries, visitors, np.append(starts[visited], probes.size), visited, *index.panel, keep, estimates)
-    return estimates
-
-
-def _tune(index: CellIndex, k: int, sample: RecallSample) -> tuple[Effort, np.ndarray]:
-    """Find an effort at which the sample reaches its recall; also return each cell's nearby cells."""
-    cells = index.cells
-    count = len(cells.centres)
-    cell_of = np.empty(len(index.rows), np.int32)
-    cell_of[cells.members] = np.repeat(np.arange(count), np.diff(cells.starts))
-    homes, wanted = cell_of[sample.rows], cell_of[sample.neighbors]
-    most_probes = min(count, max(8, MAX_SCANNED * count // len(index.rows)))
-    missed = 1 - sample.goal
-
-    def places_needed(points: np.ndarray, share: float) -> int:
-        return int(np.quantile(_places(points, cells.centres, wanted), share, method="higher")) + 1
-
-    probes = places_needed(index.rows[sample.rows], 1 - 0.6 * missed)
-    choices = places_needed(cells.centres.rows[homes], 1 - 0.15 * missed)
-    keep, nearby = k + 1 + max(2, k // 8), np.empty((count, 0), np.int32)
-    while True:
-        probes = min(probes, most_probes)
-        effort = Effort(min(max(choices, 2 * probes), count, 16 * most_probes), probes, keep)
-        if effort.choices != nearby.shape[1]:
-            nearby = nearby_cells(cells.centres, effort.choices)
-        groups = [(sample.rows[homes == home], nearby[home]) for home in np.unique(homes)]
-        probed = np.empty((len(homes), probes), np.int32)
-        probed[np.argsort(homes, kind="stable")] = _probes(index, groups, effort)
-        lists = _search(index, sample.rows, probed, keep, k)
-        if sample.is_reached(lists):
-            return effort, nearby
-        in_reach = (wanted[:, :, None] == probed[:, None, :]).any(axis=2).mean()
-        lost_to_rounding = in_reach - sample.recall(lists)
-        if lost_to_rounding > 0.2 * missed and keep < 2 * k + MAX_SURPLUS:
-            keep += keep - k
-        elif probes < most_probes:
-            probes, choices = probes + 1 + probes // 6, choices + choices // 4
-        else:
-            return effort, nearby
-
-
-def _places(points: np.ndarray, centres: Space, wanted: np.ndarray) -> np.ndarray:
+def _cell_places(points: np.ndarray, centres: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """How many centres lie nearer to each point than each of its wanted centres does."""
-    distances = centre_ranks(points, centres)
-    return np.array([np.searchsorted(np.sort(row), row[cells]) for row, cells in zip(distances, wanted, strict=True)])
+    norms = np.vecdot(centres, centres)
 
+    def count(part: slice) -> np.ndarray:
+        ranks = centre_ranks(points[part], centres, norms)
+        own = np.take_along_axis(ranks, wanted[part], axis=1)
+        return np.array([row.searchsorted(mine) for row, mine in zip(np.sort(ranks), own, strict=True)])
 
-@kernel
-def _visitors(probes: np.ndarray, cells: int) -> tuple[np.ndarray, np.ndarray]:
-    """Turn each query's cells into each cell's queries."""
-    starts, visitors = np.zeros(cells + 2, np.int64), np.empty(probes.size, np.int32)
-    for cell in probes.flat:
-        starts[cell + 2] += 1
-    for cell in range(cells):
-        starts[cell + 2] += starts[cell + 1]
-    for query in range(len(probes)):
-        for probe in range(probes.shape[1]):
-            slot = probes[query, probe] + 1
-            visitors[starts[slot]] = query
-            starts[slot] += 1
-    return visitors, starts[:-1]
+    return np.concatenate(run_tasks(count, spans(len(points), 128)))

@@ -9,7 +9,6 @@ from scipy.special import softmax
 from graphssl.graphs.edges import with_values
 from graphssl.inputs.features import sample_rows
 from graphssl.methods import Problem
-from graphssl.methods.auto import compact_view
 from graphssl.methods.discriminant import fit_guesses
 from graphssl.neighbors.space import FAST_METRICS
 from graphssl.runtime.jit import kernel
@@ -94,7 +93,7 @@ def _known_features(problem: Problem) -> np.ndarray | None:
     points = problem.points
     if points is None or points.features is None or points.search.metric not in FAST_METRICS:
         return None
-    return compact_view(points)[problem.rows]
+    return points.labelled_compact
 
 
 def _leave_one_out_odds(known: np.ndarray, given: np.ndarray, belief: np.ndarray, classes: int) -> np.ndarray:

@@ -11,8 +11,8 @@ from graphssl.errors import check_choice
 from graphssl.graphs import Constructor, Graph
 from graphssl.inputs.labels import AUTO, Labels
 from graphssl.inputs.targets import check_trusted
+from graphssl.runtime.placement import use_resources
 from graphssl.runtime.progress import stage
-from graphssl.runtime.threads import use_threads
 from graphssl.workflows.audit import published
 from graphssl.workflows.audit.evidence import weigh_evidence
 from graphssl.workflows.setup import Setup, set_up
@@ -97,18 +97,20 @@ def audit_labels(
     trusted: Any = None,
     graph: str | Constructor | Graph = AUTO,
     n_jobs: int | None = None,
+    device: Any = None,
+    client: Any = None,
     **options: Any,
 ) -> Audit:
     """Rank the given labels by how strongly the others speak against them.
 
     Args:
-        X, y, graph: As for `propagate`.
+        X, y, graph, n_jobs, device, client: As for `propagate`.
         detector: "auto", or a published filter: "lgc-lvo", "ldst" or "reliability".
         trusted: Row numbers, or a mask, of labels that are known to be right.
         **options: Those of `propagate` for the features, the search and the graph.
     """
     check_choice("detector", detector, DETECTORS)
-    with use_threads(n_jobs):
+    with use_resources(n_jobs, device, client, X):
         setup = set_up(X, y, graph=graph, **options)
         return audit_setup(setup, check_trusted(trusted, len(setup.graph)), detector)
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -35,12 +34,13 @@ class Checkpoint:
                 with suppress(ValueError):  # a line cut short by the interruption
                     self._done.update(json.loads(line))
 
-    def get(self, identity: Any, run: Callable[[], dict[str, float]]) -> dict[str, float]:
-        if not self._path:
-            return run()
-        key = hashlib.sha256((self._context + joblib.hash(identity)).encode()).hexdigest()[:24]
-        if key not in self._done:
-            self._done[key] = run()
+    def find(self, identity: Any) -> dict[str, float] | None:
+        return self._done.get(self._key(identity)) if self._done else None
+
+    def add(self, identity: Any, measures: dict[str, float]) -> None:
+        if self._path:
             with self._path.open("a") as stream:
-                stream.write("\n" + json.dumps({key: self._done[key]}))
-        return self._done[key]
+                stream.write("\n" + json.dumps({self._key(identity): measures}))
+
+    def _key(self, identity: Any) -> str:
+        return hashlib.sha256((self._context + joblib.hash(identity)).encode()).hexdigest()[:24]

@@ -1,8 +1,6 @@
 """`compare`: the grid of runs."""
 
-import time
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
@@ -11,22 +9,19 @@ import pandas as pd
 
 from graphssl.errors import InputError
 from graphssl.families import BASELINES, FAMILIES
-from graphssl.graphs import Constructor, Graph, Points
 from graphssl.graphs.build import prepared_points, take_search
-from graphssl.graphs.connect import connect_graph
-from graphssl.inputs.encoding import encode_input
-from graphssl.inputs.features import check_features
-from graphssl.inputs.labels import AUTO, Labels, encode_labels
+from graphssl.inputs.features import check_features, load_features
+from graphssl.inputs.labels import AUTO, encode_labels
+from graphssl.inputs.sources import encode_source
 from graphssl.methods import Method
-from graphssl.runtime.progress import quiet, report_progress, stage
-from graphssl.runtime.threads import use_threads
-from graphssl.workflows.classify import classify
+from graphssl.neighbors.space import FAST_METRICS
+from graphssl.runtime.placement import placement, use_resources
+from graphssl.runtime.progress import stage
+from graphssl.workflows.comparison.bench import Bench
 from graphssl.workflows.comparison.checkpoint import Checkpoint
-from graphssl.workflows.comparison.graphs import WIDEST, expand_graphs
-from graphssl.workflows.comparison.graphs import match_edges as matched
-from graphssl.workflows.comparison.table import NO_GRAPH, Comparison
-from graphssl.workflows.comparison.trials import Trial, check_splits, draw_splits, make_trials
-from graphssl.workflows.setup import Setup
+from graphssl.workflows.comparison.graphs import expand_graphs
+from graphssl.workflows.comparison.table import Comparison
+from graphssl.workflows.comparison.trials import check_splits, draw_splits, make_trials
 
 DEFAULT_BUDGETS = (1, 5)
 DEFAULT_REPEATS = 10
@@ -52,6 +47,8 @@ def compare(
     unlabeled: Any = AUTO,
     random_state: int = 0,
     n_jobs: int | None = None,
+    device: Any = None,
+    client: Any = None,
     **search_options: Any,
 ) -> Comparison:
     """Score every combination of graph, k, weights, method, label budget and noise on the same splits.
@@ -74,10 +71,14 @@ def compare(
         features: "auto" prepares them as `propagate` does.
         connect: Join stranded components, as `propagate` does.
         checkpoint: A file that records each run, so that calling again resumes.
+        device: A GPU to search and solve on.
+        client: A Dask cluster to spread the runs over. Each worker gets a copy of the features.
         **search_options: `metric`, `backend` and `recall`.
     """
-    with use_threads(n_jobs), stage("compare"):
-        source = check_features(encode_input(X, features)[0])
+    with use_resources(n_jobs, device, client), stage("compare"):
+        is_fast = search_options.get("metric") in (None, *FAST_METRICS)
+        source = encode_source(X, features)[0]
+        source = check_features(source) if placement().device is None else load_features(source, is_fast)
         truth = encode_labels(y_true, source.shape[0], unlabeled).codes
         if splits is None:
             budgets = _listed("labels_per_class", DEFAULT_BUDGETS if labels_per_class is None else labels_per_class)
@@ -101,8 +102,9 @@ def compare(
             )
         points = prepared_points(source, None, search, features, metric)
         saved = Checkpoint(checkpoint, (points.fingerprint, truth, points.search, features, connect))
-        bench = Bench(points, truth, connect, saved, groups, match_edges)
-        runs = bench.run_graphs(solvers, trials) + bench.run_families(list(dict.fromkeys(families)), trials)
+        bench = Bench(points, truth, connect, groups, match_edges)
+        grid = [*bench.graph_runs(solvers, trials), *bench.family_runs(list(dict.fromkeys(families)), trials)]
+        runs = bench.run(grid, saved)
     return Comparison.from_runs(pd.DataFrame(runs))
 
 
@@ -111,97 +113,3 @@ def _listed(name: str, values: Any) -> list[Any]:
     if not listed or any(value in listed[:place] for place, value in enumerate(listed)):
         raise InputError(f"{name} must list at least one value, and none twice.")
     return listed
-
-
-class Bench:
-    """Builds a graph only when a run that is not in the checkpoint needs it."""
-
-    def __init__(
-        self, points: Points, truth: np.ndarray, connect: bool, saved: Checkpoint, groups: list[list[Constructor]],
-        match_edges: bool,
-    ) -> None:  # fmt: skip
-        self.points, self.truth, self.connect, self.saved = points, truth, connect, saved
-        self.groups, self.match_edges = groups, match_edges
-        self._width = max(c.list_length for group in groups for c in group)
-        if match_edges:
-            self._width = max(self._width, *(WIDEST * group[0].k for group in groups))
-        self._built: tuple[Any, Graph, float] | None = None
-
-    def run_graphs(self, methods: list[Method], trials: list[Trial]) -> list[dict[str, Any]]:
-        runs: list[dict[str, Any]] = []
-        total = sum(map(len, self.groups)) * len(trials) * len(methods)
-        for constructor in self._constructors(trials[0]) if methods else ():
-            name = constructor.describe(without=("k", "weights"))
-            columns = {"graph": name, "k": constructor.k, "weights": constructor.weights}
-            for trial in trials:
-                for method in methods:
-                    identity = _identity(constructor), _identity(method), self._width, trial.codes
-                    with quiet():
-                        measures = self.saved.get(identity, partial(self._run_graph, constructor, method, trial))
-                    runs.append(columns | _columns(method.describe(), trial) | measures)
-                    report_progress(len(runs) / total)
-        return runs
-
-    def run_families(self, names: list[str], trials: list[Trial]) -> list[dict[str, Any]]:
-        def run(name: str, trial: Trial) -> dict[str, float]:
-            model = (BASELINES | FAMILIES)[name](self.points.search)
-            return self._measure(trial, lambda: model.fit(self.points.features, trial.codes).transduction_)
-
-        return [
-            NO_GRAPH | _columns(name, trial) | self.saved.get((name, trial.codes), partial(run, name, trial))
-            for name in names
-            if self.points.search.metric != "precomputed" or name == "nearest-label"
-            for trial in trials
-        ]
-
-    def _constructors(self, trial: Trial) -> list[Constructor]:
-        constructors = []
-        for reference, *others in self.groups:
-            if self.match_edges:
-                with quiet():
-                    wanted = self._graph(reference, trial)[0].n_edges
-                    others = [matched(other, self.points, wanted, reference.k) for other in others]
-            constructors += [c for c in (reference, *others) if c not in constructors]
-        return constructors
-
-    def _graph(self, constructor: Constructor, trial: Trial) -> tuple[Graph, float]:
-        """The graph and the seconds that it took, without the shared search."""
-        self.points.neighbors(self._width)
-        self.points.labelled = trial.codes >= 0
-        key = constructor, self.points.labelled.tobytes() if constructor.uses_labels else None
-        if self._built is None or self._built[0] != key:
-            started = time.perf_counter()
-            self._built = key, constructor.build(self.points), time.perf_counter() - started
-        return self._built[1:]
-
-    def _run_graph(self, constructor: Constructor, method: Method, trial: Trial) -> dict[str, float]:
-        graph, seconds = self._graph(constructor, trial)
-        rows = np.flatnonzero(trial.codes >= 0)
-        graph = connect_graph(graph, self.points, rows) if self.connect else graph
-        classes, codes = np.unique(trial.codes, return_inverse=True)
-        setup = Setup(Labels(classes[1:], codes - 1, -1), graph, method, self.points, self.points.search.random_state)
-        measures = self._measure(trial, lambda: classify(setup).labels)
-        return measures | {"edges": graph.n_edges, "graph_seconds": seconds}
-
-    def _measure(self, trial: Trial, predict: Callable[[], np.ndarray]) -> dict[str, float]:
-        started = time.perf_counter()
-        # Noise can leave a single class on show, and then there is only one answer.
-        predicted = predict() if len(np.unique(trial.codes)) > 2 else np.full_like(self.truth, trial.codes.max())
-        seconds = time.perf_counter() - started
-        scored = (trial.codes < 0) & (self.truth >= 0)
-        truth, is_right = self.truth[scored], predicted[scored] == self.truth[scored]
-        sizes = np.bincount(truth)
-        return {
-            "accuracy": float(is_right.mean()),
-            "balanced_accuracy": float((np.bincount(truth, is_right)[sizes > 0] / sizes[sizes > 0]).mean()),
-            "coverage": float((predicted[scored] >= 0).mean()),
-            "solve_seconds": seconds,
-        }
-
-
-def _identity(component: Constructor | Method) -> tuple[str, str, dict[str, Any]]:
-    return type(component).__module__, type(component).__qualname__, component.get_params()
-
-
-def _columns(method: str, trial: Trial) -> dict[str, Any]:
-    return {"method": method, "labels": trial.labels, "noise": trial.noise, "repeat": trial.repeat}

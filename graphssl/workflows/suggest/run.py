@@ -4,15 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from graphssl.errors import InputError, check_choice, check_count
 from graphssl.graphs import Constructor, Graph
 from graphssl.graphs.connect import natural_groups
 from graphssl.inputs.labels import AUTO, Labels
+from graphssl.inputs.streamed import collect
 from graphssl.methods import Auto, Harmonic
 from graphssl.runtime.memory import require_memory
+from graphssl.runtime.placement import use_resources
 from graphssl.runtime.progress import quiet, stage
-from graphssl.runtime.threads import use_threads
 from graphssl.workflows.classify import classify
 from graphssl.workflows.result import Result
 from graphssl.workflows.setup import Setup, set_up
@@ -40,6 +42,8 @@ def suggest_labels(
     random: int = 0,
     graph: str | Constructor | Graph = AUTO,
     n_jobs: int | None = None,
+    device: Any = None,
+    client: Any = None,
     **options: Any,
 ) -> np.ndarray:
     """The numbers of the n unlabelled rows that are most worth labelling, best first (fewer if there are no more).
@@ -47,7 +51,7 @@ def suggest_labels(
     The default takes one row from each sizeable region that no label reaches, then goes by expected gain.
 
     Args:
-        X, y, graph: As for `propagate`, but there need be no labels yet.
+        X, y, graph, n_jobs, device, client: As for `propagate`, but there need be no labels yet.
         strategy: "auto", "uncertainty", "v-optimality", "sigma-optimality" or "expected-risk".
         random: Append this many rows drawn uniformly. Their labels give an unbiased check of the accuracy.
         **options: Those of `propagate` for the features, the search and the graph.
@@ -55,7 +59,7 @@ def suggest_labels(
     check_choice("strategy", strategy, STRATEGIES)
     check_count("n", n, 0)
     check_count("random", random, 0)
-    with use_threads(n_jobs):
+    with use_resources(n_jobs, device, client, X):
         setup = set_up(X, y, graph=graph, min_classes=0, **options)
         return suggest_with_reasons(setup, n, strategy, random)[0]
 
@@ -103,11 +107,15 @@ def _doubt(setup: Setup, strategy: str, result: Result | None) -> tuple[np.ndarr
     if len(setup.targets.classes) < 2 or strategy.endswith("optimality"):
         return np.ones(len(setup.graph)), None
     method = Harmonic() if strategy == "expected-risk" else Auto()
-    probabilities = (result or classify(replace(setup, method=method, points=None))).rough.probabilities
-    best_two = np.partition(probabilities, -2, axis=1)[:, -2:]
+    probabilities = (result or classify(replace(setup, method=method, points=None))).so_far.probabilities
+    best_two = collect(probabilities, _best_two)
     ranks = np.empty(len(best_two))
     ranks[np.argsort(best_two[:, 0] / best_two[:, 1], kind="stable")] = np.linspace(0, 1, len(ranks))
     return DOUBT_FLOOR + ranks**2, probabilities
+
+
+def _best_two(block: Any) -> np.ndarray:
+    return np.partition(block.toarray() if sp.issparse(block) else block, -2, axis=1)[:, -2:]
 
 
 def _unreached_regions(graph: Graph, labelled: np.ndarray, is_open: np.ndarray, count: int) -> np.ndarray:
