@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from graphssl.errors import InputError
 from graphssl.neighbors import Neighbors
 from graphssl.runtime.jit import kernel
+from graphssl.runtime.simd import prefetch
 from graphssl.runtime.threads import run_split, run_tasks, spans
 
 
@@ -135,7 +136,11 @@ def _gather(
     bounds: np.ndarray, ends: np.ndarray, keys: np.ndarray,
 ) -> None:  # fmt: skip
     """Collect the rows' edges as (column, length) keys, sort each row, and keep the shortest of repeats."""
+    flat_ends, flat_keys = ends[None], keys[None]
     for edge in range(len(heads)):
+        far, near = tails[min(edge + 64, len(heads) - 1)], tails[min(edge + 32, len(heads) - 1)]
+        prefetch(flat_ends, 0, min(max(far, start), stop - 1))
+        prefetch(flat_keys, 0, ends[min(max(near, start), stop - 1)])
         head, tail, length = heads[edge], tails[edge], bits[edge] & 0x7FFFFFFF
         if min(head, tail) >= 0 and head != tail:
             for row, column in ((head, tail), (tail, head)):

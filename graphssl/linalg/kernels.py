@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from graphssl.runtime.jit import kernel
-from graphssl.runtime.simd import Lanes, load, store, zeros
+from graphssl.runtime.simd import Lanes, load, prefetch, store, zeros
 
 GRAIN = 256
+CACHED_VALUES, AHEAD = 2**22, 48  # from a larger block, `multiply` fetches rows this many edges ahead
 UNROLL = 4  # `multiply` reads edges this many at a time, so rows are padded with weightless ones
 
 
@@ -35,6 +36,7 @@ def multiply(
 
     Summing weighted differences, not subtracting two sums, keeps float32 accurate on smooth x.
     """
+    last, is_large = np.uint64(len(columns) - 1), x.size > CACHED_VALUES
     for first in range(start, stop, GRAIN):
         energy = zeros(x, width)
         for row in range(first, min(first + GRAIN, stop)):
@@ -43,6 +45,8 @@ def multiply(
             for chunk in range(starts[row], stops[row], UNROLL):
                 for step in range(UNROLL):
                     edge = np.uint64(chunk + step)
+                    if is_large:
+                        prefetch(x, columns[min(edge + np.uint64(AHEAD), last)], 0)
                     flow, other = other, flow + (own - load(x, columns[edge], 0, width)) * weights[edge]
             flow += other
             store(out, row, 0, flow)

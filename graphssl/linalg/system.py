@@ -66,14 +66,19 @@ class LaplacianSystem:
     def _build(self, may_be_single: bool) -> None:
         weights, ground, is_free, strengths = self._source
         data, columns = weights.data, weights.indices.astype(np.int32, copy=False)
-        if strengths is not None:
-            data = in_spans(lambda span: weights.data[span] * strengths.take(columns[span]), len(data), data.dtype)
         heaviest = float(data.max()) if len(data) else 1.0
         self.unit = 1.0 if 1e-3 < heaviest < 1e3 else 2.0 ** np.frexp(heaviest)[1]
-        is_narrow = data.min(initial=heaviest) > SINGLE_RANGE * heaviest and np.max(ground) * SINGLE_RANGE < heaviest
+        weakest, strongest = (1, 1) if strengths is None else (float(strengths.min()), float(strengths.max()))
+        is_narrow = weakest * data.min(initial=heaviest) > SINGLE_RANGE * heaviest
+        is_narrow &= max(np.max(ground), strongest * heaviest) * SINGLE_RANGE < heaviest
         dtype, bounds = np.float32 if may_be_single and is_narrow else np.float64, weights.indptr.astype(np.int64)
-        if self.unit != 1 or data.dtype != dtype:
-            data = in_spans(lambda span: data[span] / np.float64(self.unit), len(data), dtype)
+
+        def scaled(span: slice) -> np.ndarray:
+            values = weights.data[span] if self.unit == 1 else weights.data[span] / np.float64(self.unit)
+            return np.asarray(values if strengths is None else values * strengths.take(columns[span]))
+
+        if self.unit != 1 or data.dtype != dtype or strengths is not None:
+            data = in_spans(scaled, len(data), dtype)
         operator = Operator(bounds[:-1], bounds[1:], columns.view(np.uint32), data, (ground / self.unit).astype(dtype))
         self.levels, self.order = build_levels(operator, is_free)
         self._place = np.full(len(is_free), -1, np.int32)

@@ -23,6 +23,7 @@ from graphssl.runtime.tensors import as_float32, beside, namespace
 from graphssl.runtime.threads import run_tasks
 
 DEFAULT_GRAPH = KNN(k=15, weights="self-tuning")
+SECOND_GRAPH_ROWS = 4_000_000  # beyond, the point or so that it gains is not worth twice the time and more memory
 SAMPLE_ROWS = 8192
 FLOOR_PERCENTILE = 3
 RELATIVE_WEIGHT = 0.4
@@ -43,7 +44,7 @@ class Auto(Method, name="auto"):
 
     Options:
         second_graph: Also solve on a graph rebuilt in the metric that the first answer suggests. By default
-            it does so where the graph was left to choose too.
+            it does so where the graph was left to choose too, up to SECOND_GRAPH_ROWS rows.
     """
 
     supports: ClassVar[frozenset[str]] = frozenset({CLASSES, SOFT_LABELS, LABEL_WEIGHTS})
@@ -61,7 +62,8 @@ class Auto(Method, name="auto"):
             scores *= 1 - share
             _add_votes(scores, share, points.source, labels_only.model(problem))
         model, stretch = _fit_to_answer(problem, scores, view)
-        if self.second_graph and len(problem.rows) < len(problem.graph):
+        has_second = bool(self.second_graph) and len(problem.rows) < len(problem.graph)
+        if has_second:
             second = _on_graph(replace(problem, graph=_rebuild(problem, points, stretch)))
             second.scores *= 1 - share
             scores += second.scores
@@ -69,7 +71,7 @@ class Auto(Method, name="auto"):
             solution.convergence = solution.convergence.worst(second.convergence)
         _add_votes(scores, GUESSED_MODEL_WEIGHT, view, model)
         solution.second_opinion = partial(_without_the_graph, problem, view)
-        solution.description = _describe(share, bool(self.second_graph))
+        solution.description = _describe(share, has_second)
         return solution
 
 

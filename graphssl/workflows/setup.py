@@ -16,7 +16,7 @@ from graphssl.inputs.labels import AUTO, Labels, encode_labels
 from graphssl.inputs.sources import encode_source, take_labels
 from graphssl.inputs.targets import CLASSES, Values, check_class_prior, check_label_weights, encode_targets
 from graphssl.methods import Auto, Method, Problem
-from graphssl.methods.auto import DEFAULT_GRAPH
+from graphssl.methods.auto import DEFAULT_GRAPH, SECOND_GRAPH_ROWS
 from graphssl.methods.method import LABEL_WEIGHTS, SOFT_LABELS
 from graphssl.neighbors import Neighbors, Search
 from graphssl.runtime.memory import available_memory, require_memory
@@ -95,7 +95,8 @@ def set_up(
         options.setdefault("k", min(neighbors.k, DEFAULT_GRAPH.k))
     constructor, solver = _create(None if isinstance(graph, Graph) else graph, method, options)
     if isinstance(solver, Auto) and solver.second_graph is None:
-        solver = replace(solver, second_graph=_is_auto(graph) and neighbors is None)  # type: ignore[type-var]
+        is_free = _is_auto(graph) and neighbors is None and count <= SECOND_GRAPH_ROWS
+        solver = replace(solver, second_graph=is_free)  # type: ignore[type-var]
     trust = check_label_weights(label_weights, count, targets.rows)
     shares = _check_fit(solver, targets, count, trust, class_prior)
     if isinstance(X, Graph):
