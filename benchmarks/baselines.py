@@ -8,6 +8,7 @@ import graphlearning
 import numpy as np
 import scipy.sparse as sp
 from pynndescent import NNDescent
+from scipy.optimize import linprog
 from scipy.sparse import csgraph, linalg
 from scipy.spatial import cKDTree
 from sklearn.kernel_approximation import Nystroem
@@ -75,6 +76,14 @@ def greedy(lists):
     return (W := sp.csr_matrix((np.ones(len(taken)), np.transpose(taken)), edges.shape)) + W.T
 
 
+def regular(lists):
+    """Exactly ten edges a row at least cost, as a linear programme; NetworKit's b-Suitor is not regular."""
+    edges = sp.triu(knn(lists, lists[0].shape[1] - 1)).tocoo()
+    ends = sp.csr_matrix((np.ones(2 * edges.nnz), (np.r_[edges.row, edges.col], np.tile(np.arange(edges.nnz), 2))))
+    limits = {"time_limit": 3}
+    return linprog(-1 - edges.data, ends, np.full(ends.shape[0], 10), bounds=(0, 1), options=limits)
+
+
 def label_guided(lists, X, y):
     to_label = NearestNeighbors(n_neighbors=1).fit(X[y >= 0]).kneighbors(X)[0][:, 0]
     is_mutual = mutual(lists, lists[0].shape[1] - 1)[np.arange(len(y))[:, None], lists[0]].toarray() > 0
@@ -88,6 +97,7 @@ def graph(name, lists, X, y):
         "mutual-knn": lambda: mutual(lists),
         "mutual-knn-mst": lambda: mutual(lists).maximum(tree(lists)),
         "epsilon": lambda: knn(lists, lists[0].shape[1] - 1),
+        "b-matching": lambda: regular(lists) if len(y) <= DIRECT_ROWS else greedy(lists),
         "mst": lambda: tree(lists),
         "mst-link": lambda: with_links(lists),
         "gbili": lambda: label_guided(lists, X, y),

@@ -1,6 +1,6 @@
 """`propagate(X, y)` beside the peers, at one and five labels per class and at 2% of the rows; and what it costs.
 
-Each cell is the mean of five draws on at most 20,000 rows. The graph peers share one 10-neighbour graph on the
+Each cell is the mean of three draws on at most 20,000 rows. The graph peers share one 10-neighbour graph on the
 raw features.
 """
 
@@ -86,7 +86,7 @@ def accuracy(folder, names=SETS):
         runners, line = peers(X), []
         for budget in BUDGETS:
             trials = []
-            for seed in range(5):
+            for seed in range(3):
                 y = datasets.reveal(truth, draw(truth, budget, seed))
                 result = graphssl.propagate(X, y)
                 answers = [result.labels, *(run(y) for run in runners.values())]

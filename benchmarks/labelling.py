@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import graphssl
 
-REPEATS = 5
+REPEATS = 3
 ROUNDS = 3
 
 

@@ -121,8 +121,12 @@ class Case:
 
     def command(self, name, *flags):
         """Without Python's start, which footprint.py times."""
-        words = [name, self.path, "--labels", self.folder / "y.npy", "-q", "-o", self.folder / "out.csv", *flags]
-        return lambda: main(list(map(str, words))) and 1 / 0
+        words = [name, self.path, "--labels", self.folder / "y.npy", "-q", "-o", self.folder / f"{name}.csv", *flags]
+
+        def call():
+            assert not main(list(map(str, words)))
+
+        return call
 
 
 def labelling_jobs(case, job, graph, method, peer):

@@ -22,6 +22,13 @@ def rng():
     return np.random.default_rng(0)
 
 
+@pytest.fixture(params=["factored", "iterated"])
+def either_solver(request, monkeypatch):
+    """Small systems are factored, so the iteration has to be asked for."""
+    if request.param == "iterated":
+        monkeypatch.setattr("graphssl.linalg.system.DIRECT_ROWS", 0)
+
+
 @pytest.fixture(scope="session")
 def digits():
     """Features, labels with five shown per class, and the truth."""

@@ -42,6 +42,7 @@ def test_walks_estimate_the_solved_block(digits, monkeypatch):
     graph, rows = build_graph(digits[0], connect=True), np.arange(0, 1797, 9)
     exact = influence.label_influence(graph, rows, 0).toarray()
     monkeypatch.setattr(influence, "EXACT_SCORES", 0)
+    monkeypatch.setattr(influence, "FEW_LABELS", 0)
     walked = influence.label_influence(graph, rows, 0).toarray()
     assert not walked.diagonal().any()
     assert np.median([np.corrcoef(a, b)[0, 1] for a, b in zip(exact, walked, strict=True)]) > 0.9

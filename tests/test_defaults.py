@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from graphssl import propagate
 from graphssl.inputs.prepare import choose_preparation
-from graphssl.inputs.spectrum import _all_components, _top_components
+from graphssl.inputs.spectrum import _all_components, top_components
 from graphssl.methods.discriminant import fit_labels
 
 
@@ -142,6 +142,6 @@ def test_discriminant_matches_its_formula(rng, columns, convert):
 
 def test_randomised_components_match_exact_ones(rng):
     X = (rng.normal(size=(600, 300)) * np.geomspace(10, 0.01, 300) + 5).astype(np.float32)
-    exact, found = _all_components(X - X.mean(axis=0)), _top_components(sp.csr_matrix(X), X.mean(axis=0))
+    exact, found = _all_components(X - X.mean(axis=0)), top_components(sp.csr_matrix(X), X.mean(axis=0), 144, 5)
     np.testing.assert_allclose(found[0][:60], exact[0][:60], rtol=1e-2)
     np.testing.assert_allclose(np.abs(np.vecdot(found[1][:, :10], exact[1][:, :10], axis=0)), 1, atol=1e-2)

@@ -8,6 +8,8 @@ from graphssl import build_graph
 from graphssl.linalg import LaplacianSystem
 from graphssl.runtime.threads import use_threads
 
+pytestmark = pytest.mark.usefixtures("either_solver")
+
 
 def example_weights(kind, n, rng):
     if kind == "ring":

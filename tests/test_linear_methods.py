@@ -6,6 +6,8 @@ from sklearn.semi_supervised import LabelPropagation, LabelSpreading
 from graphssl import Graph, InputError, build_graph, propagate
 from graphssl.methods import GRF
 
+pytestmark = pytest.mark.usefixtures("either_solver")
+
 
 @pytest.fixture(scope="module")
 def case():

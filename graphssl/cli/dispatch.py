@@ -5,22 +5,23 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 import graphssl
-from graphssl.cli import audit, compare, graph, predict, propagate, suggest
 from graphssl.cli.resources import resources
 from graphssl.cli.terminal import progress_bar, with_flags
 from graphssl.errors import InputError
 
-COMMANDS = (propagate, audit, suggest, predict, graph, compare)
+COMMANDS = ("propagate", "audit", "suggest", "predict", "graph", "compare")
 
 
 def run(argv: Sequence[str] | None) -> int:
     parser = argparse.ArgumentParser(prog="graphssl", description=graphssl.__doc__)
     parser.add_argument("--version", action="version", version=f"graphssl {graphssl.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in COMMANDS:
-        command.register(commands)
+    argv = sys.argv[1:] if argv is None else argv
+    for name in argv[:1] if argv and argv[0] in COMMANDS else COMMANDS:
+        import_module(f"graphssl.cli.{name}").register(commands)
     args = parser.parse_args(argv)
     try:
         with warnings.catch_warnings(), progress_bar(not args.quiet), resources(args):

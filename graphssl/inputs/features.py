@@ -1,5 +1,6 @@
 """Checks on a feature matrix."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,14 +23,20 @@ def sample_rows(matrix: Matrix, most: int) -> Matrix:
     """A fixed pseudo-random sample: a regular stride could fall in step with the data's own order."""
     if matrix.shape[0] <= most:
         return matrix[:] if isinstance(matrix, Streamed) else matrix
-    return matrix[np.sort(np.random.default_rng(0).choice(matrix.shape[0], most, replace=False))]
+    return matrix[_sample_places(matrix.shape[0], most)]
+
+
+@lru_cache(32)
+def _sample_places(count: int, most: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
 
 
 def ordinary_rows(sample: np.ndarray) -> np.ndarray:
     """A mask without the wild rows, a single one of which would dominate a mean or a covariance."""
-    offsets = sample - np.median(sample_rows(sample, 64), axis=0)
+    few = np.sort(sample_rows(sample, 33), axis=0)
+    offsets = sample - few[len(few) // 2]
     squares = np.einsum("ij,ij->i", offsets, offsets)
-    return np.asarray(squares <= (WILD**2 * np.quantile(squares, 0.9) or np.inf))
+    return np.asarray(squares <= (WILD**2 * np.sort(squares)[9 * (len(squares) - 1) // 10] or np.inf))
 
 
 def check_features(X: Any, min_rows: int = 2) -> Matrix:

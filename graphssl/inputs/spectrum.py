@@ -49,7 +49,7 @@ def _all_components(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     values, vectors = np.linalg.eigh(gram)
     values, vectors = np.maximum(values[::-1], 0), vectors[:, ::-1]
     if tall is not centred:
-        vectors = tall @ vectors / np.sqrt(np.maximum(values, 1e-300))
+        vectors = tall @ (vectors[:, :COMPONENTS] / np.sqrt(np.maximum(values[:COMPONENTS], 1e-60))).astype(tall.dtype)
     return values / len(centred), vectors
 
 

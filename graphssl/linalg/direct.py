@@ -1,13 +1,15 @@
-"""Exact inverses for the two kinds of level that need no coarser one: tiny graphs and forests."""
+"""Exact solves where they are cheaper than iterating: tiny graphs and forests."""
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs
 
 from graphssl.linalg.kernels import Operator
 from graphssl.runtime.jit import kernel
 
+SMALLEST_PIVOT = 1e-7
 Inverse = Callable[[np.ndarray], np.ndarray]
 
 
@@ -20,6 +22,17 @@ def dense_inverse(operator: Operator) -> Inverse:
     links = (links + links.T) / 2
     # The nudge keeps a part that is grounded below rounding error from making the matrix singular.
     return np.linalg.inv(np.diag((links.sum(axis=1) + ground) * (1 + 1e-15)) - links).dot
+
+
+def dense_solver(links: np.ndarray, ground: np.ndarray) -> Inverse | None:
+    """Cholesky's factors of a small system. None if a pivot has lost too many digits to cancellation."""
+    diagonal = links.sum(axis=1) + ground
+    matrix = np.negative(links, out=links)
+    np.fill_diagonal(matrix, diagonal)
+    factor, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+    if failed or not (factor.diagonal() ** 2 > SMALLEST_PIVOT * diagonal).all():
+        return None
+    return lambda values: dpotrs(factor, values, lower=True)[0]
 
 
 def forest_inverse(operator: Operator) -> Inverse | None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import eigh
 
 from graphssl.linalg.system import Convergence, LaplacianSystem
 
@@ -21,8 +22,8 @@ def low_eigenpairs(weights: sp.csr_matrix, count: int, seed: int) -> tuple[np.nd
     size, roots = len(degrees), np.sqrt(degrees)[:, None]
     normalised = sp.identity(size, format="csr") - sp.csr_matrix(weights.multiply(1 / roots).multiply(1 / roots.T))
     if size <= max(DENSE_ROWS, 8 * (count + BLOCK)):
-        values, vectors = np.linalg.eigh(normalised.toarray())
-        return values[:count], vectors[:, :count] / roots, Convergence()
+        values, vectors = eigh(normalised.toarray(), subset_by_index=(0, count - 1), check_finite=False)
+        return values, vectors / roots, Convergence()
 
     system, everyone = LaplacianSystem(weights, SHIFT * degrees, np.ones(size, bool)), np.arange(size)
     room, convergence = 2 * count + 4 * BLOCK, Convergence(converged=False)

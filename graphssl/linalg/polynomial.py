@@ -19,7 +19,7 @@ class LaplacianFilter:
     """Applies f(L) to blocks of columns. Their rows are in `order`, which keeps neighbours close in memory."""
 
     def __init__(self, weights: sp.csr_matrix, degrees: np.ndarray) -> None:
-        system = LaplacianSystem(weights, 1e-3 * (degrees.max() or 1), np.ones(len(degrees), bool))
+        system = LaplacianSystem(weights, 1e-3 * (degrees.max() or 1), np.ones(len(degrees), bool), iterates=True)
         self.order, self._unit = system.order, system.unit
         # Merris's bound on the largest eigenvalue.
         self._bound = float((degrees + weights @ degrees / np.where(degrees > 0, degrees, 1)).max()) or 1.0

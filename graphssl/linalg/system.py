@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.linalg.cg import ConjugateGradient
+from graphssl.linalg.direct import dense_solver
 from graphssl.linalg.hierarchy import Level, build_levels
 from graphssl.linalg.kernels import Operator
 from graphssl.linalg.refine import Block, Solved, solve_block
@@ -17,6 +18,7 @@ from graphssl.runtime.placement import placement
 from graphssl.runtime.threads import in_spans, run_tasks, spans
 from graphssl.runtime.workers import Workers
 
+DIRECT_ROWS = 420
 WIDTHS = (4, 8, 16)
 NARROW_ROWS = 2**22  # from here on, blocks are half as wide, and so is the work space
 SIDE_BY_SIDE_ROWS = 2**18  # up to here, each thread takes whole blocks
@@ -50,7 +52,8 @@ class Answer(NamedTuple):
 class LaplacianSystem:
     """L + diag(ground) on the free rows; the others are held at zero, and their edges multiplied by `strengths`.
 
-    Every connected part must touch ground or a held row.
+    Every connected part must touch ground or a held row. A small system is factored; `iterates` makes its
+    levels all the same.
     """
 
     def __init__(
@@ -59,9 +62,18 @@ class LaplacianSystem:
         ground: np.ndarray | float,
         is_free: np.ndarray,
         strengths: np.ndarray | None = None,
+        *,
+        iterates: bool = False,
     ) -> None:
         self._source = weights, np.broadcast_to(ground, is_free.shape), is_free, strengths
-        self._build(may_be_single=True)
+        self.size, self._direct = len(is_free), None
+        if self.size <= DIRECT_ROWS and is_free.any() and placement().device is None:
+            rows = weights.toarray()[is_free].astype(float, copy=False)
+            rows = rows if strengths is None else rows * strengths
+            held = rows @ ~is_free
+            self._direct = dense_solver(rows if is_free.all() else rows[:, is_free], self._source[1][is_free] + held)
+        if not self._direct or iterates:
+            self._build(may_be_single=True)
 
     def _build(self, may_be_single: bool) -> None:
         weights, ground, is_free, strengths = self._source
@@ -92,6 +104,8 @@ class LaplacianSystem:
         Where the solution dies away with distance from those rows, pass as `fades` a mask of the rows that
         it reaches. The tolerance is then tightened until none is faint, down to some thirty powers of ten.
         """
+        if self._direct:
+            return self._solve_directly(rows, values, fades)
         answer = self._solve(rows, values, tol, fades)
         if not answer.convergence.converged and self.levels[0].diagonal.dtype == np.float32:
             self._build(may_be_single=False)
@@ -111,6 +125,8 @@ class LaplacianSystem:
 
     def inverse_among(self, rows: np.ndarray, tol: float, most_rows: int) -> np.ndarray:
         """The inverse's block on `rows`, from the finest level that has at most `most_rows`."""
+        if self._direct:
+            return self.solve(rows, np.eye(len(rows)), tol).x[rows]
         levels, places = self.levels, self._place[rows]
         while len(levels[0]) > most_rows and len(levels) > 1:
             places = np.where(places >= 0, levels[0].parents[places].astype(np.int32), -1)
@@ -126,6 +142,14 @@ class LaplacianSystem:
         run_tasks(solve, spans(len(held), WIDTHS[-1]))
         places = np.where(places >= 0, np.searchsorted(held, places), -1)
         return inverse[np.ix_(places, places)]
+
+    def _solve_directly(self, rows: np.ndarray, values: Any, fades: np.ndarray | None) -> Answer:
+        assert self._direct
+        x, is_free = np.zeros((self.size, values.shape[1])), self._source[2]
+        x[rows] = values.toarray() if sp.issparse(values) else values
+        x[is_free], x[~is_free] = self._direct(x[is_free]), 0
+        is_faint = False if fades is None else fades & is_free & (np.abs(x).max(axis=1) < 1e-290)
+        return Answer(x, Convergence(iterations=1), np.flatnonzero(is_faint))
 
     def _solve(self, rows: np.ndarray, values: Any, tol: float, fades: np.ndarray | None) -> Answer:
         x = np.zeros((len(self._place), values.shape[1]), score_type(len(self._place), values.shape[1]))

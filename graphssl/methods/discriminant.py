@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dtrtri
 
 from graphssl.inputs.features import Matrix, ordinary_rows, sample_rows
 from graphssl.runtime.tensors import beside
@@ -58,16 +60,16 @@ def fit_guesses(rows: np.ndarray, guesses: np.ndarray, classes: int) -> tuple[Li
     origin, counts = rows.mean(axis=0), np.maximum(np.bincount(guesses, minlength=classes), 1)
     rows = rows - origin
     means = members @ rows / counts[:, None]
-    within = (rows.T @ rows - (means.T * counts) @ means) / len(rows)
-    values, axes = np.linalg.eigh(within)
+    residuals = rows - means[guesses].astype(rows.dtype)
+    within = (residuals.T @ residuals).astype(float) / len(rows)
     floor = 1e-6 * np.square(rows[:256]).mean() + 1e-30
-    whitening = axes / np.sqrt(
-        (1 - GUESS_SHRINKAGE) * np.maximum(values, 0) + GUESS_SHRINKAGE * max(values.mean(), floor)
-    )
+    ridge = GUESS_SHRINKAGE * max(within.trace() / len(within), floor)
+    root = cholesky((1 - GUESS_SHRINKAGE) * within + ridge * np.eye(len(within)), check_finite=False)
+    whitening = dtrtri(root)[0]
     centres = means @ whitening
     slopes, apart = whitening @ centres.T, centres - centres.mean(axis=0)
-    values, axes = np.linalg.eigh(apart.T @ apart / classes)
-    stretch = whitening @ (axes * (1 + np.maximum(values, 0)) ** 0.25)
+    _, sizes, axes = np.linalg.svd(apart, full_matrices=False)
+    stretch = whitening + (whitening @ axes.T * ((1 + sizes**2 / classes) ** 0.25 - 1)) @ axes
     return Linear(slopes, np.log(counts) - origin @ slopes - np.vecdot(centres, centres) / 2), stretch
 
 

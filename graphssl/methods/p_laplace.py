@@ -72,7 +72,7 @@ def _accelerate(walk: tuple, u: np.ndarray, problem: Problem, tol: float) -> Con
     counts = np.diff(graph.weights.indptr)
     scale = graph.weights.data.mean(dtype=float)
     likeness = with_values(graph.weights, share * graph.weights.data / scale + (1 - share))
-    system = LaplacianSystem(likeness, 0, problem.is_reached & ~problem.is_labelled)
+    system = LaplacianSystem(likeness, 0, problem.is_reached & ~problem.is_labelled, iterates=True)
     degrees = (share * graph.degrees / scale + (1 - share) * counts)[:, None]
     residual, sums = np.zeros_like(u), np.empty((2, u.shape[1]))
 

@@ -153,7 +153,9 @@ def _sparse_space(features: sp.csr_matrix, metric: str, unit: float | None = Non
         rows.data /= np.repeat(np.sqrt(rows.power(2).sum(axis=1).A1), counts)
         space.void = np.flatnonzero(counts == 0)
     elif rows.nnz:
-        space.unit = unit or _grid_step(np.append(sample_rows(rows.data, 4096), 0)[:, None]) or _round_unit(rows.data)
+        space.unit = (
+            unit or _grid_step(np.sort(np.append(sample_rows(rows.data, 4096), 0))[:, None]) or _round_unit(rows.data)
+        )
         rows.data /= space.unit
     space.rows = rows.astype(np.float32)
     return space
@@ -161,7 +163,7 @@ def _sparse_space(features: sp.csr_matrix, metric: str, unit: float | None = Non
 
 def _euclidean_space(features: Matrix) -> Space:
     """Centre and scale before the cast to float32, unless the features already suit as they are."""
-    sample = np.sort(np.asarray(sample_rows(features, 256), float), axis=0)
+    sample = np.sort(np.asarray(sample_rows(features, min(256, max(33, 2**14 // features.shape[1]))), float), axis=0)
     origin = sample[len(sample) // 2]
     offsets = sample - origin
     step = _grid_step(sample)
@@ -198,9 +200,8 @@ def _to_units(origin: np.ndarray, unit: float, snap: bool, block: Any) -> Any:
         return as_float32(values)
 
 
-def _grid_step(sample: np.ndarray) -> float | None:
-    """The spacing of the grid that every column lies on (counts, pixels, fixed decimals), if there is one."""
-    ordered = np.sort(sample, axis=0)
+def _grid_step(ordered: np.ndarray) -> float | None:
+    """The spacing of the grid that every sorted column lies on (counts, pixels, fixed decimals), if there is one."""
     gaps, offsets = np.diff(ordered, axis=0), ordered - ordered[0]
     span = offsets.max()
     smallest = gaps.min(where=gaps > 0, initial=np.inf)

@@ -1,5 +1,6 @@
 """Refuses a job that cannot fit, before it starts."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +24,8 @@ def available_memory() -> float:
     return float(max(0, min(free)))
 
 
-def require_memory(size: float, what: str, advice: str) -> None:
+def require_memory(size: float, what: str, advice: str | Callable[[float], str]) -> None:
+    """The advice may depend on the bytes that are free."""
     if size > TRIFLE and size > (available := available_memory()):
+        advice = advice(available) if callable(advice) else advice
         raise InputError(f"{what} needs about {size / 1e9:,.1f} GB, but {available / 1e9:,.1f} GB is free. {advice}")

@@ -15,15 +15,16 @@ from graphssl.inputs.features import Matrix
 from graphssl.inputs.labels import AUTO, Labels, encode_labels
 from graphssl.inputs.sources import encode_source, take_labels
 from graphssl.inputs.targets import CLASSES, Values, check_class_prior, check_label_weights, encode_targets
+from graphssl.linalg.system import score_type
 from graphssl.methods import Auto, Method, Problem
 from graphssl.methods.auto import DEFAULT_GRAPH, SECOND_GRAPH_ROWS
 from graphssl.methods.method import LABEL_WEIGHTS, SOFT_LABELS
 from graphssl.neighbors import Neighbors, Search
-from graphssl.runtime.memory import available_memory, require_memory
+from graphssl.runtime.memory import require_memory
 from graphssl.workflows.status import DISTANT, GIVEN, INFERRED, UNREACHED
 
 # Peak memory, rounded up from measurements.
-ROW_BYTES, NEIGHBOUR_BYTES, OUTPUT_BYTES, COLUMN_BYTES = 700, 70, 40, 6
+ROW_BYTES, NEIGHBOUR_BYTES, SCORE_COPIES, COLUMN_BYTES = 450, 45, 3.5, 6
 
 
 class Job(NamedTuple):
@@ -141,10 +142,11 @@ def _unwrap(X: Any, y: Any) -> tuple[Any, Any]:
 def _check_memory(matrix: Matrix | None, count: int, targets: Labels | Values, constructor: Constructor | None) -> None:
     outputs = len(targets.classes) if isinstance(targets, Labels) else targets.values.shape[1]
     neighbours = min(constructor.list_length, count) if constructor else 0
-    columns = matrix.shape[1] if isinstance(matrix, np.ndarray) else 0
-    per_row = ROW_BYTES + NEIGHBOUR_BYTES * neighbours + OUTPUT_BYTES * outputs + COLUMN_BYTES * columns
+    columns = matrix.shape[1] if isinstance(matrix, np.ndarray) else 0  # streamed ones are not copied
+    score_bytes = SCORE_COPIES * np.dtype(score_type(count, outputs)).itemsize
+    per_row = ROW_BYTES + NEIGHBOUR_BYTES * neighbours + score_bytes * outputs + COLUMN_BYTES * columns
     job = f"Labelling {count:,} rows with {outputs:,} classes" + f" and k={neighbours:,}" * bool(neighbours)
-    require_memory(count * per_row, job, f"About {int(available_memory() / per_row):,} such rows would fit.")
+    require_memory(count * per_row, job, lambda free: f"About {int(free / per_row):,} such rows would fit.")
 
 
 def _is_auto(spec: Any) -> bool:

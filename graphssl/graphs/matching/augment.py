@@ -65,6 +65,7 @@ def augment(lengths: sp.csr_matrix, matched: Edges, prices: np.ndarray, room: np
         visits *= 4
     # Odd cycles hide some paths from any one order of search, so each pass jitters the prices anew.
     rng, passes = np.random.default_rng(0), int(np.clip(IMPROVING_WORK // (lengths.nnz + 1), 1, MAX_PASSES))
+    passes = min(passes, -(-2 * MAX_PASSES * len(room) // max(1, int(is_matched.sum()))))  # fewer for a larger k
     for number in range(passes if room.sum() <= 1 else 0):
         dear = np.flatnonzero(is_matched)
         dear = dear[ascending(-surplus[dear])]

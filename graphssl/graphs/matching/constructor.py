@@ -13,7 +13,7 @@ from graphssl.graphs.matching.prices import find_prices
 from graphssl.graphs.points import Points
 from graphssl.neighbors.pairs import pair_distances
 
-SMALL_PROBLEM = 50_000  # candidate edges that cost next to nothing
+SMALL_PROBLEM = 100_000  # over k: candidate edges that cost next to nothing, and that a small k needs most
 FEW_ROWS = 32
 PATIENT_ROUNDS = 3
 
@@ -46,7 +46,7 @@ class BMatching(Constructor, name="b-matching"):
 
     def edges(self, points: Points) -> Edges:
         is_free_to_widen = self.candidates is None and self.solver == "regular" and points.features is not None
-        first_width = max(self.list_length, SMALL_PROBLEM // len(points) * is_free_to_widen)
+        first_width = max(self.list_length, SMALL_PROBLEM // len(points) // self.k * is_free_to_widen)
         lengths = Edges.from_lists(points.neighbors(first_width)).to_matrix(len(points))
         void = points.space.void if points.features is not None else np.empty(0, int)
         degree = max(0, min(self.k, len(points) - len(void) - 1))

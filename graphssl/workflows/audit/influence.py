@@ -99,10 +99,9 @@ def _walk(
             for first in range(0, walks, ABREAST):
                 last = min(first + ABREAST, walks)
                 for walk in range(first, last):
-                    begin, end = starts[at[walk]], starts[at[walk] + 1]
-                    for edge in (begin, end - 1):
-                        prefetch(flat_ladder, 0, edge)
-                        prefetch(flat_columns, 0, edge)
+                    for end in range(2):
+                        prefetch(flat_ladder, 0, starts[at[walk] + end] - end)
+                        prefetch(flat_columns, 0, starts[at[walk] + end] - end)
                 for walk in range(first, last):
                     state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
                     draw, edge = np.float32(state >> np.uint64(40)) / 2**24, starts[at[walk]]

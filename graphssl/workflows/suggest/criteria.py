@@ -12,6 +12,7 @@ from graphssl.runtime.threads import run_tasks, spans
 
 JUDGED_ROWS = 4096  # a criterion that sums over all rows is estimated on this many
 FIELD_GROUND = 1e-3
+SOLVED_SCORES = 2**23
 GAIN_POWER = 2
 FAINT = 0.2
 
@@ -27,9 +28,8 @@ class Situation(NamedTuple):
 
 def _columns(system: LaplacianSystem, pool: np.ndarray, rows: np.ndarray, tol: float) -> np.ndarray:
     """(pool, rows) of the system's inverse."""
-    return np.vstack(
-        [system.solve(pool[part], np.eye(len(pool[part])), tol).x[rows].T for part in spans(len(pool), 16)]
-    )
+    parts = spans(len(pool), 16 * max(1, SOLVED_SCORES // 16 // system.size))
+    return np.vstack([system.solve(pool[part], np.eye(len(pool[part])), tol).x[rows].T for part in parts])
 
 
 def expected_gain(situation: Situation) -> list[int]:
