@@ -122,8 +122,9 @@ def linear(W, ground, B, tol=1e-4):
 
 
 def eigenvectors(W, count):
-    roots = sp.diags(W.sum(axis=1).A1 ** -0.5)
-    return linalg.eigsh(roots @ W @ roots, count, which="LA", tol=1e-3)[1]
+    """Like graphssl's, to a thousandth of the eigenvalues: by shift and invert, or on large graphs by Lanczos."""
+    L = csgraph.laplacian(W, normed=True).tocsc() + 1e-4 * sp.identity(W.shape[0])
+    return linalg.eigsh(L, count, tol=1e-3, **({"sigma": 0} if L.shape[0] <= DIRECT_ROWS else {"which": "SA"}))[1]
 
 
 def method(name, W, X, y):

@@ -213,7 +213,7 @@ def run():
             for job, interface, call, baseline in jobs(case):
                 if not wanted or any(part in job for part in wanted):
                     ours = seconds(call)
-                    ours = min(ours, seconds(call)) if 0.4 < ours < 3 and not case.is_large else ours
+                    ours = min(ours, seconds(call)) if 0.4 < ours < 1.5 else ours  # the first may compile
                     cells.append((baseline(ours) / ours, job, interface, name, ours))
     groups = defaultdict(list)
     header("Job", "Interface", "Rows × columns × classes", "graphssl, ms", "Baseline, ms", "Ratio")

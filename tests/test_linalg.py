@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.linalg import eigh
 from scipy.sparse.csgraph import laplacian, minimum_spanning_tree
 from scipy.sparse.linalg import splu
 
-from graphssl import build_graph
+from graphssl import Graph, build_graph
 from graphssl.linalg import LaplacianSystem
+from graphssl.linalg.eigen import low_eigenpairs
 from graphssl.runtime.threads import use_threads
 
 pytestmark = pytest.mark.usefixtures("either_solver")
@@ -54,3 +56,12 @@ def test_answer_does_not_depend_on_threads(rng):
         with use_threads(threads):
             answers.append(LaplacianSystem(weights, 1e-3, np.ones(30_000, bool)).solve(np.arange(5), B, 1e-5).x)
     np.testing.assert_array_equal(*answers)
+
+
+def test_eigenpairs_of_a_graph_without_a_small_one(rng):
+    graph = Graph.from_edges(rng.integers(1000, size=(12_000, 2)))
+    degrees = np.diag(graph.degrees)
+    with use_threads(None):
+        values, vectors, _ = low_eigenpairs(graph.weights, 6, 0)
+    np.testing.assert_allclose(values, eigh(degrees - graph.weights.toarray(), degrees)[0][:6], atol=2e-3)
+    np.testing.assert_allclose(vectors.T @ degrees @ vectors, np.eye(6), atol=1e-4)

@@ -50,6 +50,8 @@ def register(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> str:
     output = check_outputs(args, args.report, args.save_model, args.save_graph)
+    if args.save_model and (args.scheduler or args.workers):
+        raise InputError("A model holds all the features, which stay on the cluster. Use --save-graph instead.")
     with timed_stages() as seconds:
         data, weights = read_input(args), args.label_weights
         options = workflow_options(

@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import eigh
+from scipy.sparse.linalg import eigsh
 
 from graphssl.linalg.system import Convergence, LaplacianSystem
 
@@ -10,12 +11,14 @@ DENSE_ROWS = 600
 BLOCK = 16
 TOLERANCE = 1e-3
 SHIFT = 1e-9
+CROWDED = 0.25
 
 
 def low_eigenpairs(weights: sp.csr_matrix, count: int, seed: int) -> tuple[np.ndarray, np.ndarray, Convergence]:
     """The `count` lowest solutions of Lv = λDv, with VᵀDV = I, for a connected graph.
 
     Block Davidson: the basis grows by multigrid solves for the residuals of the lowest unconverged pairs.
+    Where even the lowest values are large, as in social graphs, those solves single out nothing, and Lanczos takes over.
     """
     weights = weights.astype(float) / weights.data.max()
     degrees = weights.sum(axis=1).A1
@@ -52,9 +55,23 @@ def low_eigenpairs(weights: sp.csr_matrix, count: int, seed: int) -> tuple[np.nd
         if settled >= count:
             convergence.converged = True
             break
+        if convergence.iterations == 2 and values[BLOCK // 2] > CROWDED:
+            return _by_lanczos(normalised, roots, count, seed)
         if used + BLOCK > room:
             kept = count + BLOCK
             basis[1:kept], images[1:kept] = mixes.T[1:kept] @ basis[:used], mixes.T[1:kept] @ images[:used]
             projected[:], used, mixes = 0, kept, np.eye(kept)
             projected[range(kept), range(kept)] = values[:kept]
     return values[:count], (mixes.T[:count] @ basis[:used]).T / roots, convergence
+
+
+def _by_lanczos(
+    normalised: sp.csr_matrix, roots: np.ndarray, count: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, Convergence]:
+    order = np.argsort(-roots[:, 0], kind="stable")  # hubs together stay in the cache
+    walk = (sp.identity(len(roots), format="csr") - normalised)[order][:, order].astype(np.float32)
+    start = np.random.default_rng(seed).standard_normal(len(roots), np.float32)
+    values, found = eigsh(walk, count, which="LA", v0=start, tol=TOLERANCE / 2)
+    vectors = np.empty(found.shape)
+    vectors[order] = found[:, ::-1]
+    return np.maximum(1 - values[::-1].astype(float), 0), vectors / roots, Convergence()

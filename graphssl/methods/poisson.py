@@ -44,8 +44,10 @@ class Poisson(LinearMethod, name="poisson"):
         run_tasks(lambda span: scores[span].__isub__(offsets[components[span]]), row_blocks(scores))
         # Where all of a component's labels agree, the scores are zero and those labels decide.
         allowed = np.where(has_sources[:, None], means > 0, means)
-        allowed = None if (allowed == 1).all() else allowed.astype(bool if np.isin(allowed, (0, 1)).all() else float)
-        return Solution(scores, convergence, is_signed=True, allowed=None if allowed is None else allowed[components])
+        allowed = allowed.astype(bool) if np.isin(allowed, (0, 1)).all() else allowed
+        return Solution(
+            scores, convergence, is_signed=True, allowed=None if (allowed == 1).all() else allowed[components]
+        )
 
 
 def centred_sources(problem: Problem) -> tuple[np.ndarray, np.ndarray]:

@@ -36,6 +36,7 @@ class Prediction:
             For tags, (n, m) 0s and 1s, or -1 if unreached. For regression, the numbers, or NaN.
         classes: (c,) sorted; empty for tags and regression.
         probabilities: (n, c), with rows that sum to 1. For tags, each one's own; for regression, no columns.
+            A sparse array after `top=`.
         confidence: (n,) the probability that the label is right. For tags, that of the least sure; NaN on
             the rows that regression inferred.
     """
@@ -56,7 +57,7 @@ class Prediction:
         return self.so_far
 
     @property
-    def probabilities(self) -> np.ndarray:
+    def probabilities(self) -> Any:
         return self.sureness.probabilities
 
     @property

@@ -15,7 +15,7 @@ from graphssl.inputs.features import Matrix
 from graphssl.inputs.labels import AUTO, Labels, encode_labels
 from graphssl.inputs.sources import encode_source, take_labels
 from graphssl.inputs.targets import CLASSES, Values, check_class_prior, check_label_weights, encode_targets
-from graphssl.linalg.system import score_type
+from graphssl.linalg.system import NARROW_ROWS, score_type
 from graphssl.methods import Auto, Method, Problem
 from graphssl.methods.auto import DEFAULT_GRAPH, SECOND_GRAPH_ROWS
 from graphssl.methods.method import LABEL_WEIGHTS, SOFT_LABELS
@@ -144,7 +144,8 @@ def _check_memory(matrix: Matrix | None, count: int, targets: Labels | Values, c
     neighbours = min(constructor.list_length, count) if constructor else 0
     columns = matrix.shape[1] if isinstance(matrix, np.ndarray) else 0  # streamed ones are not copied
     score_bytes = SCORE_COPIES * np.dtype(score_type(count, outputs)).itemsize
-    per_row = ROW_BYTES + NEIGHBOUR_BYTES * neighbours + score_bytes * outputs + COLUMN_BYTES * columns
+    row_bytes = ROW_BYTES if count < NARROW_ROWS else ROW_BYTES / 2
+    per_row = row_bytes + NEIGHBOUR_BYTES * neighbours + score_bytes * outputs + COLUMN_BYTES * columns
     job = f"Labelling {count:,} rows with {outputs:,} classes" + f" and k={neighbours:,}" * bool(neighbours)
     require_memory(count * per_row, job, lambda free: f"About {int(free / per_row):,} such rows would fit.")
 

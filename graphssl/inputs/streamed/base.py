@@ -12,7 +12,7 @@ from graphssl.runtime.workers import Workers
 
 # Takes a block of rows (an array, or on a GPU a tensor), and gives a value for each row from that row alone.
 Step = Callable[..., Any]
-Consumer = Callable[[slice, Any], None]
+Consumer = Callable[[slice, Any], Any]
 
 
 class Streamed(ABC):

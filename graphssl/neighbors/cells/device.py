@@ -28,8 +28,10 @@ class DeviceScanner(Scanner):
     def batch_rows(self, probes: int) -> int:
         return BATCH_PROBES // probes
 
-    def each(self, work: Any, batches: Any) -> list[Any]:
-        return [(work(batch), report_progress(done / len(batches)))[0] for done, batch in enumerate(batches, 1)]
+    def each(self, work: Any, batches: Any) -> None:
+        for done, batch in enumerate(batches, 1):
+            work(batch)
+            report_progress(done / len(batches))
 
     def fetch(self, rows: np.ndarray) -> np.ndarray:
         return np.asarray(to_host(self.rows[self._put(rows)]))

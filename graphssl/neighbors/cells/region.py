@@ -137,6 +137,6 @@ def _probes_any(probes: np.ndarray, first_cell: int, count: int) -> np.ndarray:
     for query in range(len(probes)):
         hits = 0
         for probe in range(probes.shape[1]):
-            hits += np.uint32(probes[query, probe] - first_cell) < np.uint32(count)
+            hits += int(np.uint32(probes[query, probe] - first_cell) < np.uint32(count))
         found[query] = hits > 0
     return found

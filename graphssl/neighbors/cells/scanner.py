@@ -35,8 +35,8 @@ class Scanner(Sized):
         """How many queries to search at a time."""
         return min(BATCH_ROWS, len(self.rows) // (4 * thread_count()) + 1, 2**20 // probes)
 
-    def each(self, work: Any, batches: Any) -> list[Any]:
-        return run_tasks(work, batches, report=True)
+    def each(self, work: Any, batches: Any) -> None:
+        run_tasks(work, batches, report=True)
 
     def fetch(self, rows: np.ndarray) -> np.ndarray:
         return np.asarray(self.rows[rows])
