@@ -33,7 +33,7 @@ SETS = {"{}x{}x{}".format(*shape): lambda shape=shape: datasets.blobs(*shape) fo
 SETS |= {"text": lambda: datasets.topics(5000, 8), "power-law": lambda: datasets.power_law(200_000)}
 NEED_FEATURES = ("laprls", "lapsvm", "correct-and-smooth")
 LARGE = 20_000
-PATIENCE = 8  # a baseline is stopped at this many times graphssl's time, and at no less than a second
+PATIENCE = 8  # a baseline is stopped at this many times graphssl's time, within 1 to 12 s, but never before that time
 
 
 class Late(BaseException):
@@ -48,7 +48,7 @@ def seconds(call, limit=0.0):
     """The best of up to five runs, fewer if they are long; the limit if it comes first."""
     times = []
     signal.signal(signal.SIGALRM, _stop)
-    while len(times) < 5 and sum(times) < 0.4:
+    while len(times) < 5 and sum(times) < 0.15:
         started = time.perf_counter()
         with contextlib.suppress(Late):
             signal.setitimer(signal.ITIMER_REAL, limit)
@@ -88,11 +88,13 @@ class Case:
         return taken + seconds(baselines.graph(name, lists, self.X, self.y))
 
     def solving(self, name, ours):
+        name = {"propagation": "harmonic", "camlp": "parw", "lapsvm": "laprls"}.get(name, name)
         if name not in self._solves:
             rivals = baselines.method(name, self.graph.weights.astype(float), self.features, self.y)
-            time.sleep(0.05)
-            self._solves[name] = min(seconds(rival, max(1, PATIENCE * ours)) for rival in rivals)
-            time.sleep(0.15)  # lets BLAS's idle threads stop spinning
+            self._solves[name] = min(
+                seconds(rival, np.clip(PATIENCE * ours, 1, max(12, 1.2 * ours))) for rival in rivals
+            )
+            time.sleep(0.1)  # lets BLAS's idle threads stop spinning
         return self._solves[name]
 
     def fits(self, name):
@@ -155,7 +157,7 @@ def jobs(case):
         if not case.is_large and name != "knn":
             yield from labelling_jobs(case, f"graph {name}", name, "poisson", "poisson")
     for name in ["poisson"] if is_wide else Method.registry:
-        if name == "auto" or (case.is_graph and name in NEED_FEATURES) or (case.is_large and name == "gtam"):
+        if name == "auto" or (case.is_graph and name in NEED_FEATURES) or (name == "gtam" and len(y) > 300):
             continue
 
         def solve(name=name):
@@ -213,7 +215,7 @@ def run():
             for job, interface, call, baseline in jobs(case):
                 if not wanted or any(part in job for part in wanted):
                     ours = seconds(call)
-                    ours = min(ours, seconds(call)) if 0.4 < ours < 1.5 else ours  # the first may compile
+                    ours = min(ours, seconds(call)) if 0.15 < ours < 1 else ours  # the first may compile
                     cells.append((baseline(ours) / ours, job, interface, name, ours))
     groups = defaultdict(list)
     header("Job", "Interface", "Rows × columns × classes", "graphssl, ms", "Baseline, ms", "Ratio")

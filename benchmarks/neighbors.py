@@ -57,7 +57,7 @@ def faiss_runs(X, metric, judge):
     n, d = X.shape
     cells = 2 ** round(np.log2(1.5 * np.sqrt(n)))
     recipes = [f"IVF{cells},Flat"] if n < 500_000 else []
-    recipes += ["Flat"] if n <= 20_000 else ["HNSW16"]
+    recipes += ["Flat"] if n <= 20_000 else ["HNSW16"] * (n < 500_000)
     if d >= 128 and n > 20_000:
         reduction, width = ("PCA192,", 192) if d > 256 else ("", d)
         recipes += [f"{reduction}IVF{cells},PQ{width // 2}x4fsr,RFlat"]

@@ -43,7 +43,7 @@ def _accuracy(scratch):
 def from_a_file(folder, shapes):
     """The whole command, with its summary. Other processes hold the data, as a child inherits its parent's peak."""
     header("Rows", "Classes", "Options", "Time, s", "Peak, GB", "Accuracy")
-    for place, (rows, classes) in enumerate(shapes):
+    for rows, classes in shapes:
         with tempfile.TemporaryDirectory() as scratch:
 
             def apart(*call):
@@ -56,7 +56,7 @@ def from_a_file(folder, shapes):
                 command = partial(
                     run_python, "-m", "graphssl", "propagate", f"{scratch}/X.npy", f"--labels={scratch}/y.npy", *flags
                 )
-                seconds, peak = best_time(command, 1 if place else 2, 60)
+                seconds, peak = best_time(command, 2 if rows * classes < 10**7 else 1, 60)
                 row(f"{rows:,}", f"{classes:,}", name, seconds, peak / 1e9, f"{apart(_accuracy, scratch):.1%}")
 
 
@@ -65,7 +65,7 @@ def rows(folder):
 
 
 def classes(folder):
-    from_a_file(folder, [(20_000, 1000), (200_000, 1000)])
+    from_a_file(folder, [(200_000, 1000)])
 
 
 def whole_job(folder):

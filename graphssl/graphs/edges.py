@@ -110,13 +110,25 @@ def map_edges(matrix: sp.csr_matrix, per_row: np.ndarray, formula: Callable[...,
 
 
 def entry_positions(matrix: sp.csr_matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Where each entry is stored, or would be: a binary search in all the rows at once."""
-    low, high = matrix.indptr[rows].astype(np.int64), matrix.indptr[rows + 1].astype(np.int64)
-    while len(open_ := np.flatnonzero(low < high)):
-        middle = (low[open_] + high[open_]) // 2
-        is_after = matrix.indices[middle] < columns[open_]
-        low[open_[is_after]], high[open_[~is_after]] = middle[is_after] + 1, middle[~is_after]
-    return low
+    """Where each entry is stored, or would be."""
+    positions = np.empty(len(rows), np.int64)
+    run_split(
+        _locate, len(rows), matrix.indptr, matrix.indices, rows.astype(np.int32), columns.astype(np.int32), positions
+    )
+    return positions
+
+
+@kernel
+def _locate(
+    start: int, stop: int, starts: np.ndarray, stored: np.ndarray, rows: np.ndarray, columns: np.ndarray,
+    positions: np.ndarray,
+) -> None:  # fmt: skip
+    for entry in range(start, stop):
+        low, high = np.int64(starts[rows[entry]]), np.int64(starts[rows[entry] + 1])
+        while low < high:
+            middle = (low + high) >> 1
+            low, high = (middle + 1, high) if stored[middle] < columns[entry] else (low, middle)
+        positions[entry] = low
 
 
 @kernel

@@ -18,7 +18,7 @@ def low_eigenpairs(weights: sp.csr_matrix, count: int, seed: int) -> tuple[np.nd
     """The `count` lowest solutions of Lv = λDv, with VᵀDV = I, for a connected graph.
 
     Block Davidson: the basis grows by multigrid solves for the residuals of the lowest unconverged pairs.
-    Where even the lowest values are large, as in social graphs, those solves single out nothing, and Lanczos takes over.
+    Where even the lowest values are large, as in social graphs, solves single out nothing: Lanczos takes over.
     """
     weights = weights.astype(float) / weights.data.max()
     degrees = weights.sum(axis=1).A1

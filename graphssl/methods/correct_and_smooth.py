@@ -9,7 +9,7 @@ from graphssl.inputs.targets import CLASSES
 from graphssl.methods.grf import check_prior
 from graphssl.methods.logistic import logistic_probabilities
 from graphssl.methods.method import LinearMethod, Problem, Solution
-from graphssl.methods.spreading import spread
+from graphssl.methods.spreading import spreader
 
 
 class CorrectAndSmooth(LinearMethod, name="correct-and-smooth"):
@@ -43,12 +43,14 @@ class CorrectAndSmooth(LinearMethod, name="correct-and-smooth"):
     def solve(self, problem: Problem) -> Solution:
         guesses, tol = self._base_probabilities(problem), self.tolerance(problem)
         errors = problem.targets - guesses[problem.rows]
-        spread_errors = spread(problem, problem.rows, errors, self.correct_alpha, tol, fades=True)
+        spread = spreader(problem, self.correct_alpha, tol)
+        spread_errors = spread(problem.rows, errors, fades=True)
         sizes = np.abs(spread_errors.x).sum(axis=1, keepdims=True)
         sizes[spread_errors.faint] = 0  # scaling up rounding noise would correct nothing
         guesses += np.abs(errors).sum(axis=1).mean() * spread_errors.x / np.where(sizes > 0, sizes, np.inf)
         guesses[problem.rows] = problem.targets
-        scores, convergence, _ = spread(problem, np.arange(len(guesses)), guesses, self.smooth_alpha, tol, fades=False)
+        spread = spread if self.smooth_alpha == self.correct_alpha else spreader(problem, self.smooth_alpha, tol)
+        scores, convergence, _ = spread(np.arange(len(guesses)), guesses, fades=False)
         return Solution(scores, convergence.worst(spread_errors.convergence))
 
     def _base_probabilities(self, problem: Problem) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Label spreading: learning with local and global consistency."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from graphssl.errors import check_number
@@ -23,17 +25,20 @@ class Spreading(LinearMethod, name="spreading"):
         check_number("alpha", self.alpha, 0, 1)
 
     def solve(self, problem: Problem) -> Solution:
-        tol = self.tolerance(problem)
-        return Solution(*spread(problem, problem.rows, problem.weighted_targets, self.alpha, tol, fades=True))
+        spread = spreader(problem, self.alpha, self.tolerance(problem))
+        return Solution(*spread(problem.rows, problem.weighted_targets, fades=True))
 
 
-def spread(problem: Problem, rows: np.ndarray, values: np.ndarray, alpha: float, tol: float, fades: bool) -> Answer:
-    """Solve (I - αS)F = (1 - α)Y. With F = D^(1/2) Z that is (L + μD)Z = μD^(1/2)Y."""
+def spreader(problem: Problem, alpha: float, tol: float) -> Callable[..., Answer]:
+    """Solves (I - αS)F = (1 - α)Y for Y on some rows. With F = D^(1/2) Z that is (L + μD)Z = μD^(1/2)Y."""
     mu, degrees = (1 - alpha) / alpha, problem.graph.degrees
-    roots = np.sqrt(degrees)[:, None]
-    system = LaplacianSystem(problem.graph.weights, mu * degrees, degrees > 0)
-    answer = system.solve(rows, mu * roots[rows] * values, tol, fades=problem.is_reached if fades else None)
-    answer.x[:] *= roots
-    alone = degrees[rows] == 0
-    answer.x[rows[alone]] = (1 - alpha) * values[alone]
-    return answer
+    roots, system = np.sqrt(degrees)[:, None], LaplacianSystem(problem.graph.weights, mu * degrees, degrees > 0)
+
+    def spread(rows: np.ndarray, values: np.ndarray, fades: bool) -> Answer:
+        answer = system.solve(rows, mu * roots[rows] * values, tol, fades=problem.is_reached if fades else None)
+        answer.x[:] *= roots
+        alone = degrees[rows] == 0
+        answer.x[rows[alone]] = (1 - alpha) * values[alone]
+        return answer
+
+    return spread

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.graphs.edges import Edges, ascending, entry_positions, entry_rows
+from graphssl.graphs.edges import Edges, ascending, entry_positions, entry_rows, map_edges
 from graphssl.runtime.heap import pop, push
 from graphssl.runtime.jit import kernel, subroutine
 
@@ -50,7 +50,7 @@ def augment(lengths: sp.csr_matrix, matched: Edges, prices: np.ndarray, room: np
     heads, is_matched = entry_rows(lengths), np.zeros(lengths.nnz, bool)
     is_matched[entry_positions(lengths, matched.heads, matched.tails)] = True
     is_matched[entry_positions(lengths, matched.tails, matched.heads)] = True
-    surplus = lengths.data - (prices.take(heads) + prices.take(lengths.indices))
+    surplus = _surplus(lengths, prices)
     matching, states = Matching(lengths.indptr, lengths.indices, surplus, is_matched, room), 2 * len(room) + 1
     stamps, previous, via, depths = np.zeros((4, states), np.int32)
     costs, items = np.empty(lengths.nnz + 2), np.empty(lengths.nnz + 2, np.int32)
@@ -71,9 +71,12 @@ def augment(lengths: sp.csr_matrix, matched: Edges, prices: np.ndarray, room: np
         dear = dear[ascending(-surplus[dear])]
         _improve(tuple(matching), tuple(trail), heads[dear], dear, SPARE_VISITS // 10)
         if number + 1 < passes:
-            jittered = prices * rng.normal(1, JITTER, len(prices))
-            surplus[:] = lengths.data - (jittered.take(heads) + jittered.take(lengths.indices))
+            surplus[:] = _surplus(lengths, prices * rng.normal(1, JITTER, len(prices)))
     return Edges(heads, lengths.indices, lengths.data).take(is_matched & (heads < lengths.indices))
+
+
+def _surplus(lengths: sp.csr_matrix, prices: np.ndarray) -> np.ndarray:
+    return map_edges(lengths, prices, lambda length, mine, theirs: length - (mine + theirs), np.float32)
 
 
 @kernel

@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 from graphssl.errors import InputError
 from graphssl.methods import Problem
-from graphssl.methods.spreading import spread
+from graphssl.methods.spreading import spreader
 from graphssl.workflows.audit.evidence import Verdicts
 from graphssl.workflows.audit.influence import labelled_block
 
@@ -66,10 +66,10 @@ def ldst(problem: Problem, is_trusted: np.ndarray) -> Verdicts:
         np.zeros(len(given)),
     )
     labels[problem.rows] = problem.targets
-    rounds = int((rivals != given).sum())
+    rounds, spread = int((rivals != given).sum()), spreader(problem, ALPHA, 1e-6)
     for round_ in range(rounds + 1):
         rows, weights = np.flatnonzero(labels.any(axis=1)), labels * (problem.targets.mean(axis=0) / labels.sum(axis=0))
-        gradient = weights - spread(problem, rows, weights[rows], ALPHA, 1e-6, fades=False).x
+        gradient = weights - spread(rows, weights[rows], fades=False).x
         own = gradient[problem.rows, given] / weights.max()
         is_open = ~flagged & ~is_trusted & (np.count_nonzero(labels, axis=0)[given] > 1)
         scores[~flagged] = np.where(is_open, own, 0)[~flagged]
