@@ -41,7 +41,6 @@ def test_labels_equal_one_machines_and_the_features_stay_on_the_workers(client, 
     many = np.tile(X, (3, 1)) + np.random.default_rng(0).normal(0, 0.05, (3 * len(X), X.shape[1])).astype(np.float32)
     y, fetched, fetch = np.r_[Y, np.full(2 * len(Y), -1)], [], RemoteRows.__getitem__
     monkeypatch.setattr(RemoteRows, "__getitem__", lambda *args: fetched.append(rows := fetch(*args)) or rows)
-    monkeypatch.setattr(system, "FEWEST_TO_MOVE", 0)
     result, expected = propagate(dask.array.from_array(many, (5000, 30)), y, client=client), propagate(many, y)
     assert_valid(result, y)
     assert (result.labels == expected.labels).mean() >= 0.98
@@ -70,9 +69,10 @@ def test_a_worker_killed_in_the_search_changes_nothing(client, alone, monkeypatc
     client.wait_for_workers(2)
 
 
-def test_classes_are_solved_in_blocks_on_the_workers(client, digits, monkeypatch):
+def test_classes_are_solved_in_blocks_on_the_workers(client, monkeypatch):
     monkeypatch.setattr(system, "FEWEST_TO_MOVE", 0)
-    graph, y = build_graph(digits[0], connect=True), digits[1]
+    points, truth = blobs([30] * 40, gap=3)
+    graph, y = build_graph(points, connect=True), reveal(truth, 2)
     expected = propagate(graph, y, method="spreading").scores
     monkeypatch.setattr(system, "solve_block", None)  # in this process only
     np.testing.assert_allclose(propagate(graph, y, method="spreading", client=client).scores, expected, atol=1e-6)

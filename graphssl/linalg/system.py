@@ -179,9 +179,10 @@ class LaplacianSystem:
 
     def _solve_blocks(self, x: np.ndarray, block_of: Any) -> list[tuple]:
         """Fill x, a few columns at a time: on the cluster's workers, on the GPU, or here."""
-        (count, classes), (device, client) = x.shape, placement() if x.size >= FEWEST_TO_MOVE else (None, None)
-        workers, width = Workers(client), WIDTHS[-2 if count >= NARROW_ROWS else -1]
-        blocks = spans(classes, min(width, padded_width(min(width, -(-classes // workers.slots())))))
+        count, (device, client) = len(x), placement() if x.size >= FEWEST_TO_MOVE else (None, None)
+        blocks = spans(x.shape[1], WIDTHS[-2 if count >= NARROW_ROWS else -1])
+        client = client if len(blocks) > 1 else None  # a single block is solved sooner than the graph is sent
+        workers = Workers(client)
 
         def keep(columns: slice, solved: Solved) -> tuple:
             run_tasks(

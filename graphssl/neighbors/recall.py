@@ -8,7 +8,8 @@ from graphssl.neighbors.exact import search_within
 from graphssl.neighbors.shortlist import distances_of, indices_of
 from graphssl.neighbors.space import Space
 
-SAMPLE_ROWS = 512
+FEWEST_ROWS, MOST_ROWS = 512, 1536
+ROWS_PER_SAMPLED = 800  # a larger sample lets a large search stop nearer to its goal
 STANDARD_ERRORS = 2
 
 
@@ -19,7 +20,8 @@ class RecallSample:
         self, space: Space, k: int, goal: float, rng: np.random.Generator, search: Callable = search_within
     ) -> None:
         self.k, self.goal = k, goal
-        self.rows = np.sort(rng.choice(len(space), min(SAMPLE_ROWS, len(space)), replace=False)).astype(np.int32)
+        size = min(len(space), max(FEWEST_ROWS, min(MOST_ROWS, len(space) // ROWS_PER_SAMPLED)))
+        self.rows = np.sort(rng.choice(len(space), size, replace=False)).astype(np.int32)
         lists = search(space, k, self.rows)
         self.neighbors = indices_of(lists, k)
         self._limits = distances_of(lists, k)[:, -1:] * np.float32(1 + 1e-5)
@@ -37,6 +39,9 @@ class RecallSample:
         return lists, self.recall(lists[self.rows])
 
     def is_reached(self, lists: np.ndarray) -> bool:
-        """Whether the recall clears the goal by more than the sample's own uncertainty."""
-        recalls = self._per_row(lists)
-        return bool(recalls.mean() - STANDARD_ERRORS * recalls.std() / np.sqrt(len(recalls)) >= self.goal)
+        return assured(self._per_row(lists)) >= self.goal
+
+
+def assured(recalls: np.ndarray) -> float:
+    """The mean of the sampled rows' recalls, less the sample's own uncertainty."""
+    return float(recalls.mean() - STANDARD_ERRORS * recalls.std() / np.sqrt(len(recalls)))

@@ -47,10 +47,6 @@ class Workers:
             if total:
                 report_progress(done / total)
 
-    def slots(self) -> int:
-        """How many tasks can run at once."""
-        return 1 if self.client is None else max(1, sum(self.client.nthreads().values()))
-
 
 class _Parcel:
     """Hides a value from Dask, which would search a list or tuple for tasks."""

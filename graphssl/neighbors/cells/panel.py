@@ -13,6 +13,7 @@ from graphssl.neighbors.shortlist import LANES, WIDTH, key_distance, offer
 from graphssl.runtime.jit import kernel, subroutine
 from graphssl.runtime.simd import (
     aligned_zeros,
+    lanes,
     largest,
     load,
     lowest_bit,
@@ -25,6 +26,7 @@ from graphssl.runtime.simd import (
 )  # fmt: skip
 from graphssl.runtime.threads import run_split
 
+BLOCK = lanes(TARGETS)
 ROUND = np.float32(1.5 * 2**23)  # adding and removing it rounds a float32 to a whole number
 
 
@@ -136,22 +138,20 @@ def scan(
                     rows, queries[visitor], centres, cell, QUERY_RANGE, offsets, tile_bytes, q
                 )
                 factor[q], excess[0, q] = -2 * scale, OFFSET * np.int32(code_sum)
-                limit[q] = key_distance(lists[visitor, keep - 1])
+                limit[q] = key_distance(lists[visitor, keep - 1]) - own[q]
             for block in range(first_blocks[cell], first_blocks[cell + 1]):
                 upcoming = min(first + count + block - first_blocks[cell], len(visitors) - 1)
                 multiply_tile(tile_codes, codes, block, products, rows, queries[visitors[upcoming]], excess)
-                for q in range(count):
-                    hits = 0
-                    for column in range(0, TARGETS, WIDTH):
-                        dots = load(scales, block, column, LANES) * load(products, q, column, LANES)
-                        scaled = dots * factor[q]
-                        estimates = scaled + load(norms, block, column, LANES) + own[q]
-                        store(found, 0, column, estimates)
-                        hits |= not_above(estimates, limit[q]) << column
+                block_scales, block_norms = load(scales, block, 0, BLOCK), load(norms, block, 0, BLOCK)
+                for q in range(np.uint64(count)):
+                    # Each estimate lacks the query's own norm, which is taken off the limit instead.
+                    estimates = block_scales * load(products, q, 0, BLOCK) * factor[q] + block_norms
+                    hits = not_above(estimates, limit[q])
                     if hits:
-                        visitor = visitors[first + q]
+                        store(found, 0, 0, estimates)
+                        visitor = visitors[np.uint64(first) + q]
                         while hits:
-                            lane = lowest_bit(hits)
+                            lane = np.uint64(lowest_bit(hits))
                             hits &= hits - 1
-                            offer(lists, visitor, found[0, lane], ids[block, lane])
-                        limit[q] = key_distance(lists[visitor, keep - 1])
+                            offer(lists, visitor, found[0, lane] + own[q], ids[np.uint64(block), lane])
+                        limit[q] = key_distance(lists[np.uint32(visitor), np.uint64(keep - 1)]) - own[q]

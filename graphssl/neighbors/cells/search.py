@@ -1,5 +1,6 @@
 """Each row scans the cells with the nearest centres; a sample with known neighbours says how many."""
 
+from bisect import bisect_left
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +14,7 @@ from graphssl.neighbors.cells.region import Effort
 from graphssl.neighbors.cells.scanner import Scanner
 from graphssl.neighbors.cells.sketch import choose_sketch
 from graphssl.neighbors.exact import search_within
-from graphssl.neighbors.recall import RecallSample
+from graphssl.neighbors.recall import RecallSample, assured
 from graphssl.neighbors.rerank import rerank
 from graphssl.neighbors.shortlist import EMPTY
 from graphssl.neighbors.space import Space, read_only
@@ -104,10 +105,13 @@ class Router:
         most_probes = min(len(centres), max(8, MAX_SCANNED * len(centres) // len(self._atlas.cell_of)))
         missed = 1 - sample.goal
 
-        def places_needed(points: np.ndarray, share: float) -> int:
-            return int(np.quantile(_cell_places(points, centres, wanted), share, method="higher")) + 1
-
-        probes, choices = places_needed(points, 1 - 0.6 * missed), places_needed(centres[homes], 1 - 0.15 * missed)
+        places = _cell_places(points, centres, wanted)
+        probes = 1 + bisect_left(
+            range(1, most_probes), 1 - 0.85 * missed, key=lambda p: assured((places < p).mean(axis=1))
+        )
+        choices = 1 + int(
+            np.quantile(_cell_places(centres[homes], centres, wanted), 1 - 0.15 * missed, method="higher")
+        )
         order, starts, cells = grouped(np.arange(len(homes), dtype=np.int32), homes)
         nearby = nearby_cells(centres[cells], centres, 16 * most_probes)
         keep = max(k + 1, int(np.quantile(self._places, 1 - 0.2 * missed))) + 1
@@ -126,7 +130,7 @@ class Router:
             if lost_to_rounding > 0.2 * missed and keep < 2 * k + MAX_SURPLUS:
                 keep += 1 + (keep - k) // 2
             elif probes < most_probes:
-                probes, choices = probes + 1 + probes // 6, choices + choices // 4
+                probes, choices = probes + 1 + probes // 10, choices + choices // 8
             elif self._sketch and lost_to_rounding > 0.2 * missed:
                 raise _Blurred
             else:
