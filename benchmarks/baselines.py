@@ -13,7 +13,7 @@ from scipy.sparse import csgraph, linalg
 from scipy.spatial import cKDTree
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.neighbors import NearestNeighbors
+from sklearn.neighbors import NearestNeighbors, radius_neighbors_graph
 from sklearn.semi_supervised import LabelSpreading
 
 DIRECT_ROWS = 5000
@@ -80,8 +80,18 @@ def regular(lists):
     """Exactly ten edges a row at least cost, as a linear programme; NetworKit's b-Suitor is not regular."""
     edges = sp.triu(knn(lists, lists[0].shape[1] - 1)).tocoo()
     ends = sp.csr_matrix((np.ones(2 * edges.nnz), (np.r_[edges.row, edges.col], np.tile(np.arange(edges.nnz), 2))))
-    limits = {"time_limit": 3}
+    limits = {"time_limit": 3 if len(lists[0]) <= DIRECT_ROWS else 12}
     return linprog(-1 - edges.data, ends, np.full(ends.shape[0], 10), bounds=(0, 1), options=limits)
+
+
+def within(lists, X):
+    """The lists give the radius and the weights' scales. On large, wide data they stand in for the pairs too."""
+    radius = float(np.median(lists[1][:, -1]))
+    if X.shape[1] <= 8:
+        cKDTree(X).query_pairs(radius, output_type="ndarray")
+    elif X.shape[0] <= DIRECT_ROWS:
+        radius_neighbors_graph(X, radius, metric="cosine" if sp.issparse(X) else "euclidean")
+    return knn(lists)
 
 
 def label_guided(lists, X, y):
@@ -96,8 +106,8 @@ def graph(name, lists, X, y):
         "knn": lambda: knn(lists),
         "mutual-knn": lambda: mutual(lists),
         "mutual-knn-mst": lambda: mutual(lists).maximum(tree(lists)),
-        "epsilon": lambda: knn(lists, lists[0].shape[1] - 1),
-        "b-matching": lambda: regular(lists) if len(y) <= DIRECT_ROWS else greedy(lists),
+        "epsilon": lambda: within(lists, X),
+        "b-matching": lambda: regular(lists),
         "mst": lambda: tree(lists),
         "mst-link": lambda: with_links(lists),
         "gbili": lambda: label_guided(lists, X, y),

@@ -143,12 +143,12 @@ def cost(folder):
         for run in (
             lambda X, y: ((result := graphssl.propagate(X, y)).confidence, result.labels)[1],
             lambda X, y: graphssl.propagate(X, y, features="raw", graph="knn", method="poisson").labels,
-            assembled,
+            *[assembled] * (name == "mnist"),  # on banking77 its solver runs for minutes and fails
         ):
             run(X, y)
             seconds, labels = best_time(lambda run=run, X=X, y=y: run(X, y), 5, 6)
             cells += [seconds, f"{(labels == truth)[y < 0].mean():.1%}"]
-        row(name, (y >= 0).sum(), *cells)
+        row(name, (y >= 0).sum(), *cells, *[""] * (6 - len(cells)))
     X, truth = datasets.load(folder, "mnist")
     y = datasets.reveal(truth, datasets.per_class(truth, 5))
     seconds, labels = best_time(lambda: graphlearning_alone(X, y), 1)

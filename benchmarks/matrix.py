@@ -68,7 +68,8 @@ class Case:
         self.metric = "cosine" if sp.issparse(self.X) else "euclidean"
         self.features = None if self.is_graph else self.X
         self.graph = self.X if self.is_graph else graphssl.build_graph(self.X, metric=self.metric, connect=True)
-        self.folder, self.search, self._solves = Path(folder), cache(self._search), {}
+        self.folder, self._solves = Path(folder), {}
+        self.search, self.building = cache(self._search), cache(self._building)
 
     def _search(self, k):
         """The fastest search that reaches recall 0.98, and its lists."""
@@ -81,7 +82,7 @@ class Case:
                     break
         return best
 
-    def building(self, name):
+    def _building(self, name):
         if self.is_graph:
             return 0.0
         taken, lists = self.search(min(Constructor.create(name, {}).list_length, 20) if name != "knn" else 10)

@@ -17,7 +17,7 @@ from helpers import assert_valid, blobs, clumps, reveal
 from graphssl import InputError, audit_labels, build_graph, compare, find_neighbors, propagate
 from graphssl.cli import main, resources
 from graphssl.inputs.streamed.remote import RemoteRows
-from graphssl.linalg import system
+from graphssl.linalg import blocks
 from graphssl.neighbors.cells.region import Region
 from graphssl.runtime.workers import Workers
 
@@ -70,11 +70,11 @@ def test_a_worker_killed_in_the_search_changes_nothing(client, alone, monkeypatc
 
 
 def test_classes_are_solved_in_blocks_on_the_workers(client, monkeypatch):
-    monkeypatch.setattr(system, "FEWEST_TO_MOVE", 0)
+    monkeypatch.setattr(blocks, "FEWEST_TO_MOVE", 0)
     points, truth = blobs([30] * 40, gap=3)
     graph, y = build_graph(points, connect=True), reveal(truth, 2)
     expected = propagate(graph, y, method="spreading").scores
-    monkeypatch.setattr(system, "solve_block", None)  # in this process only
+    monkeypatch.setattr(blocks, "solve_block", None)  # in this process only
     np.testing.assert_allclose(propagate(graph, y, method="spreading", client=client).scores, expected, atol=1e-6)
 
 

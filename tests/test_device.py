@@ -8,7 +8,7 @@ from graphssl import GraphClassifier, InputError, build_graph, find_neighbors, p
 from graphssl.inputs import features
 from graphssl.inputs.fingerprint import fingerprint
 from graphssl.inputs.prepare import choose_preparation
-from graphssl.linalg import system
+from graphssl.linalg import blocks
 
 torch = pytest.importorskip("torch")
 DEVICE, HOME = ("cuda", "cuda") if torch.cuda.is_available() else ("torch-cpu", "cpu")
@@ -17,7 +17,7 @@ DEVICE, HOME = ("cuda", "cuda") if torch.cuda.is_available() else ("torch-cpu", 
 @pytest.fixture(autouse=True)
 def small_jobs_move_too(monkeypatch):
     monkeypatch.setattr(features, "FEWEST_TO_MOVE", 0)
-    monkeypatch.setattr(system, "FEWEST_TO_MOVE", 0)
+    monkeypatch.setattr(blocks, "FEWEST_TO_MOVE", 0)
 
 
 def on_device(X):

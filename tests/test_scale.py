@@ -10,7 +10,7 @@ from helpers import all_distances, assert_valid, blobs, clumps, manifold, reveal
 from graphssl import Graph, InputError, build_graph, find_neighbors, propagate
 from graphssl.graphs import Constructor
 from graphssl.inputs.streamed import base, local
-from graphssl.linalg import LaplacianSystem, system
+from graphssl.linalg import LaplacianSystem, blocks, system
 from graphssl.neighbors.cells import search, sketch
 from graphssl.runtime.threads import use_threads
 
@@ -122,7 +122,7 @@ def test_many_classes_in_narrow_single_precision_blocks(monkeypatch, method, pri
     y = reveal(truth, 2)
     expected = propagate(X, y, method=method, class_prior=prior, n_jobs=1)
     monkeypatch.setattr(system, "DOUBLE_SCORES", 0)
-    monkeypatch.setattr(system, "NARROW_ROWS", 0)
+    monkeypatch.setattr(blocks, "NARROW_ROWS", 0)
     result = propagate(X, y, method=method, class_prior=prior)
     assert result.scores.dtype == np.float32
     assert (result.labels == expected.labels).mean() > 0.99

@@ -7,7 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.linalg import kernels
-from graphssl.linalg.system import WIDTHS, LaplacianSystem, padded_width
+from graphssl.linalg.blocks import WIDTHS, padded_width
+from graphssl.linalg.system import LaplacianSystem
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.simd import aligned_zeros, lanes
 from graphssl.runtime.threads import run_split, spans

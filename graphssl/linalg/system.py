@@ -1,6 +1,5 @@
 """Solves (L + diag(ground)) X = B, the form that every linear method takes."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,21 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.linalg.cg import ConjugateGradient
+from graphssl.linalg.blocks import WIDTHS, BlockSolver, solve_alone
 from graphssl.linalg.direct import dense_solver
-from graphssl.linalg.hierarchy import Level, build_levels
+from graphssl.linalg.hierarchy import build_levels
 from graphssl.linalg.kernels import Operator
-from graphssl.linalg.refine import Block, Solved, solve_block
-from graphssl.linalg.steps import Steps
+from graphssl.linalg.refine import Block
 from graphssl.runtime.placement import placement
 from graphssl.runtime.threads import in_spans, run_tasks, spans
-from graphssl.runtime.workers import Workers
 
 DIRECT_ROWS = 420
-WIDTHS = (4, 8, 16)
-NARROW_ROWS = 2**22  # from here on, blocks are half as wide, and so is the work space
-SIDE_BY_SIDE_ROWS = 2**18  # up to here, each thread takes whole blocks
-FEWEST_TO_MOVE = 2**18  # scores; a smaller solve is done before a GPU or a cluster would have started it
 DOUBLE_SCORES = 2**25  # more are kept in float32
 SINGLE_RANGE = 1e-9  # weights that span more than this are solved in float64
 FAINT_ROUNDS = 7
@@ -95,8 +88,7 @@ class LaplacianSystem:
         self.levels, self.order = build_levels(operator, is_free)
         self._place = np.full(len(is_free), -1, np.int32)
         self._place[self.order] = np.arange(len(self.order), dtype=np.int32)
-        self._idle: dict[Any, list[ConjugateGradient]] = defaultdict(list)
-        self._shared: Any = None
+        self._blocks = BlockSolver(self.levels, self.order)
 
     def solve(self, rows: np.ndarray, values: Any, tol: float, *, fades: np.ndarray | None = None) -> Answer:
         """Solve for the B that holds `values` (dense or CSC) in the distinct `rows` and zeros elsewhere.
@@ -114,13 +106,12 @@ class LaplacianSystem:
 
     def approximate(self, values: np.ndarray, steps: int) -> np.ndarray:
         """A few iterations for a dense B of 4, 8 or 16 columns: a preconditioner for another iteration."""
-        idle, x = self._idle[values.shape[1], None], np.zeros_like(values)
-        if not idle:
-            idle.append(_make_solver(self.levels, values.shape[1], None))
+        (solver, idle), x = self._blocks.borrow(values.shape[1]), np.zeros_like(values)
         scale = np.maximum(np.sqrt(np.einsum("ij,ij->j", values, values)), 1e-150)
-        idle[0].r[:-1] = values[self.order] / scale
-        idle[0].iterate(steps, 0, np.zeros(len(scale)))
-        x[self.order] = idle[0].x[:-1] * (scale / self.unit)
+        solver.r[:-1] = values[self.order] / scale
+        solver.iterate(steps, 0, np.zeros(len(scale)))
+        x[self.order] = solver.x[:-1] * (scale / self.unit)
+        idle.append(solver)
         return x
 
     def inverse_among(self, rows: np.ndarray, tol: float, most_rows: int) -> np.ndarray:
@@ -137,7 +128,7 @@ class LaplacianSystem:
 
         def solve(part: slice) -> None:
             block = Block(held[part], np.eye(len(held[part])), None, tol)
-            inverse[:-1, part] = _solve_alone(levels, block).x[held] / self.unit
+            inverse[:-1, part] = solve_alone(levels, block).x[held] / self.unit
 
         run_tasks(solve, spans(len(held), WIDTHS[-1]))
         places = np.where(places >= 0, np.searchsorted(held, places), -1)
@@ -165,7 +156,7 @@ class LaplacianSystem:
             return Block(places[is_kept], part[is_kept] / np.float64(self.unit), start, tol * FAINT_GAIN**round_)
 
         for round_ in range(1 if fades is None else FAINT_ROUNDS):
-            residuals, errors, iterations = zip(*self._solve_blocks(x, partial(block, round_=round_)), strict=True)
+            residuals, errors, iterations = zip(*self._blocks.fill(x, partial(block, round_=round_)), strict=True)
             convergence.iterations = max(convergence.iterations, *iterations)
             if not round_:
                 convergence.residual = float(np.max(residuals))
@@ -177,54 +168,6 @@ class LaplacianSystem:
         convergence.converged = bool(convergence.residual <= tol)
         return Answer(x, convergence, faint)
 
-    def _solve_blocks(self, x: np.ndarray, block_of: Any) -> list[tuple]:
-        """Fill x, a few columns at a time: on the cluster's workers, on the GPU, or here."""
-        count, (device, client) = len(x), placement() if x.size >= FEWEST_TO_MOVE else (None, None)
-        blocks = spans(x.shape[1], WIDTHS[-2 if count >= NARROW_ROWS else -1])
-        client = client if len(blocks) > 1 else None  # a single block is solved sooner than the graph is sent
-        workers = Workers(client)
-
-        def keep(columns: slice, solved: Solved) -> tuple:
-            run_tasks(
-                lambda rows: x.__setitem__((self.order[rows], columns), solved.x[rows]), spans(len(solved.x), 2**14)
-            )
-            return solved[1:]
-
-        def solve_here(columns: slice) -> tuple:
-            idle = self._idle[key := (padded_width(columns.stop - columns.start), device)]
-            try:
-                solver = idle.pop()
-            except IndexError:
-                self._idle = defaultdict(list, {key: idle})  # a narrower last block frees the wider work space
-                solver = _make_solver(self.levels, *key)
-            solved = solve_block(solver, block_of(columns))
-            idle.append(solver)
-            return keep(columns, solved)
-
-        if client is not None:
-            self._shared = self._shared or workers.share(self.levels)
-            tasks = (workers.submit(_solve_alone, self._shared, workers.share(block_of(part))) for part in blocks)
-            return list(map(keep, blocks, workers.results(tasks, len(blocks))))
-        if len(blocks) > 3 and count <= SIDE_BY_SIDE_ROWS and device is None:
-            return run_tasks(solve_here, blocks, report=True)
-        return list(workers.results(map(solve_here, blocks), len(blocks)))
-
-
-def padded_width(columns: int) -> int:
-    return next(width for width in WIDTHS if width >= columns)
-
 
 def score_type(rows: int, columns: int) -> type:
     return np.float32 if rows * columns > DOUBLE_SCORES else np.float64
-
-
-def _make_solver(levels: list[Level], width: int, device: Any) -> ConjugateGradient:
-    if device is None:
-        return ConjugateGradient(levels, partial(Steps, width=width))
-    from graphssl.linalg.device import DeviceSteps
-
-    return ConjugateGradient(levels, partial(DeviceSteps, width=width, device=device))
-
-
-def _solve_alone(levels: list[Level], block: Block) -> Solved:
-    return solve_block(_make_solver(levels, padded_width(block.values.shape[1]), None), block)

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.linalg import LaplacianSystem
-from graphssl.linalg.system import WIDTHS
+from graphssl.linalg.blocks import WIDTHS
 from graphssl.methods.method import LinearMethod, Problem, Solution
 
 

@@ -8,7 +8,7 @@ from graphssl.errors import check_number
 from graphssl.graphs.edges import with_values
 from graphssl.linalg import Convergence, LaplacianSystem
 from graphssl.linalg.anderson import find_fixed_point
-from graphssl.linalg.system import WIDTHS, padded_width
+from graphssl.linalg.blocks import WIDTHS, padded_width
 from graphssl.methods.method import EVERYTHING, LABEL_WEIGHTS, LinearMethod, Problem, Solution
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.simd import Lanes, aligned_zeros, lanes, load, maximum, minimum, store, zeros

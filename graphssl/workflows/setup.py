@@ -15,7 +15,8 @@ from graphssl.inputs.features import Matrix
 from graphssl.inputs.labels import AUTO, Labels, encode_labels
 from graphssl.inputs.sources import encode_source, take_labels
 from graphssl.inputs.targets import CLASSES, Values, check_class_prior, check_label_weights, encode_targets
-from graphssl.linalg.system import NARROW_ROWS, score_type
+from graphssl.linalg.blocks import NARROW_ROWS
+from graphssl.linalg.system import score_type
 from graphssl.methods import Auto, Method, Problem
 from graphssl.methods.auto import DEFAULT_GRAPH, SECOND_GRAPH_ROWS
 from graphssl.methods.method import LABEL_WEIGHTS, SOFT_LABELS

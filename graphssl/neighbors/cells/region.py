@@ -65,11 +65,8 @@ class Region(Sized):
     def search(self, first_cell: int, points: np.ndarray, probes: np.ndarray | None, keep: int) -> list[np.ndarray]:
         """Estimates and exact distances for the same candidates. Without probes, every cell is scanned."""
         count = len(self.cells.centres)
-        probes = (
-            np.tile(np.arange(count, dtype=np.int32), (len(points), 1))
-            if probes is None
-            else _own(probes, first_cell, count)
-        )
+        everywhere = np.broadcast_to(np.arange(count, dtype=np.int32), (len(points), count))
+        probes = everywhere.copy() if probes is None else _own(probes, first_cell, count)
         return [self._named(lists) for lists in self.scanner.search(points, probes, keep, keep)]
 
     def search_itself(self, first_cell: int, centres: np.ndarray, nearby: np.ndarray, effort: Effort, k: int) -> Home:
@@ -83,13 +80,11 @@ class Region(Sized):
             bounds = starts[cells[0] : cells[-1] + 2]
             queries = members[span := slice(bounds[0], bounds[-1])]
             probes = scanner.nearest_centres(queries, bounds - bounds[0], centres, nearby[cells], effort.probes)
-            estimates = scanner.estimate(
-                scanner, queries, probes if is_alone else _own(probes, first_cell, len(nearby)), effort.keep
-            )
-            is_final = is_alone and k == effort.keep  # all are wanted, so their order does not matter
-            home.lists[span] = self._named(estimates if is_final else scanner.measure(scanner, queries, estimates, k))[
-                :, :k
-            ]
+            inside = probes if is_alone else _own(probes, first_cell, len(nearby))
+            best = estimates = scanner.estimate(scanner, queries, inside, effort.keep)
+            if not is_alone or k < effort.keep:  # otherwise all are wanted, and their order does not matter
+                best = scanner.measure(scanner, queries, estimates, k)
+            home.lists[span] = self._named(best)[:, :k]
             if not is_alone:
                 home.probes[span], home.limits[span] = probes, estimates[:, -1]
 

@@ -104,14 +104,10 @@ class Router:
         homes, wanted = self._atlas.cell_of[sample.rows], self._atlas.cell_of[sample.neighbors]
         most_probes = min(len(centres), max(8, MAX_SCANNED * len(centres) // len(self._atlas.cell_of)))
         missed = 1 - sample.goal
-
-        places = _cell_places(points, centres, wanted)
-        probes = 1 + bisect_left(
-            range(1, most_probes), 1 - 0.85 * missed, key=lambda p: assured((places < p).mean(axis=1))
-        )
-        choices = 1 + int(
-            np.quantile(_cell_places(centres[homes], centres, wanted), 1 - 0.15 * missed, method="higher")
-        )
+        places, from_home = (_cell_places(start, centres, wanted) for start in (points, centres[homes]))
+        # A little of what may be missed is left for cells that are not among the choices, and for rounding.
+        probes = 1 + bisect_left(range(1, most_probes), 1 - 0.85 * missed, key=lambda p: assured((places < p).mean(1)))
+        choices = 1 + int(np.quantile(from_home, 1 - 0.15 * missed, method="higher"))
         order, starts, cells = grouped(np.arange(len(homes), dtype=np.int32), homes)
         nearby = nearby_cells(centres[cells], centres, 16 * most_probes)
         keep = max(k + 1, int(np.quantile(self._places, 1 - 0.2 * missed))) + 1
