@@ -155,29 +155,31 @@ def serial(folder):
         row(name, one, two, f"{1 - state.shared / one:.0%}", one - state.saved)
 
 
-def cluster(folder):
+def spilling(folder):
+    cluster(folder, 400, "1.5 GB", "defaults", {})
+
+
+def cluster(folder, columns=64, limit="4 GB", name="`knn`, `poisson`", options=PLAIN):
     import dask.array
     import zarr
     from distributed import Client, LocalCluster
 
     header("Features", "Limit per worker", "Options", "Two threads, s", "Two workers, s", "Ratio", "Equal labels")
-    for count, columns, limit in ((10**6, 64, "4 GB"), (10**6, 400, "1.5 GB")):
-        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-        with tempfile.TemporaryDirectory() as scratch, LocalCluster(n_workers=2, memory_limit=limit, **options) as pool:
-            truth = datasets.write_moved_mnist(folder, f"{scratch}/X.npy", count, columns)
-            X, y, client = np.load(f"{scratch}/X.npy", mmap_mode="r"), hidden(truth), Client(pool, set_as_default=False)
-            zarr.create_array(f"{scratch}/X.zarr", data=X, chunks=(2**22 // columns, columns), compressors=None)
-            stored = dask.array.from_zarr(f"{scratch}/X.zarr")
-            for name, options in ({"`knn`, `poisson`": PLAIN} if columns == 64 else {"defaults": {}}).items():
-                graphssl.propagate(X[:50_000], hidden(truth[:50_000]), client=client, **options)
-                graphssl.propagate(X[:50_000], hidden(truth[:50_000]), **options).confidence.sum()
-                (here, expected), (there, result) = (
-                    best_time(lambda s=source, w=where, o=options, y=y: _calibrated(s, y, client=w, **o), 1)
-                    for source, where in ((X, None), (stored, client))
-                )
-                size, same = f"{count:,} × {columns}, {X.nbytes / 1e9:.2f} GB", (result == expected).mean()
-                row(size, limit, name, here, there, there / here, f"{same:.1%}")
-            client.close()
+    local = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        LocalCluster(n_workers=2, memory_limit=limit, **local) as pool,
+        Client(pool, set_as_default=False) as client,
+    ):
+        truth = datasets.write_moved_mnist(folder, f"{scratch}/X.npy", 10**6, columns)
+        X, runs = np.load(f"{scratch}/X.npy", mmap_mode="r"), []
+        zarr.create_array(f"{scratch}/X.zarr", data=X, chunks=(2**22 // columns, columns), compressors=None)
+        for source, where in ((X, None), (dask.array.from_zarr(f"{scratch}/X.zarr"), client)):
+            _calibrated(source[:150_000], hidden(truth[:150_000]), client=where, **options)
+            runs.append(best_time(partial(_calibrated, source, hidden(truth), client=where, **options), 1))
+        (here, expected), (there, labels) = runs
+        size = f"{len(X):,} × {columns}, {X.nbytes / 1e9:.2f} GB"
+        row(size, limit, name, here, there, there / here, f"{(labels == expected).mean():.1%}")
 
 
 def _calibrated(X, y, **options):
@@ -210,6 +212,8 @@ def gpu(folder):
 
 
 if __name__ == "__main__":
-    args = arguments(__doc__, ("rows", "classes", "whole_job", "preconditioner", "serial", "cluster", "gpu"))
+    args = arguments(
+        __doc__, ("rows", "classes", "whole_job", "preconditioner", "serial", "cluster", "spilling", "gpu")
+    )
     for case in args.cases:
         globals()[case](args.data)
