@@ -15,6 +15,7 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import NearestNeighbors, radius_neighbors_graph
 from sklearn.semi_supervised import LabelSpreading
+from sklearn.svm import LinearSVC
 
 DIRECT_ROWS = 5000
 
@@ -148,9 +149,12 @@ def method(name, W, X, y):
     def spreading():
         return LabelSpreading(kernel=lambda *_: W, alpha=0.99, max_iter=10_000).fit(np.zeros((n, 1)), y)
 
-    def manifold():
+    def manifold(hinge=False):
         features = Nystroem(n_components=min(n, 1000), random_state=0).fit_transform(X)
         energy = features.T @ (csgraph.laplacian(W).astype(np.float32) @ features)
+        if hinge:
+            whitened = features[rows] @ np.linalg.inv(np.linalg.cholesky(energy + np.eye(len(energy)))).T
+            return LinearSVC(fit_intercept=False).fit(whitened, y[rows]).decision_function(features)
         system = features[rows].T @ features[rows] + energy + np.eye(len(energy))
         return features @ np.linalg.solve(system, features[rows].T @ Y[rows])
 
@@ -181,7 +185,7 @@ def method(name, W, X, y):
         "siis": lambda: [lambda: spectral(max(30, 2 * classes))],
         "gtam": lambda: [lambda: np.linalg.inv(csgraph.laplacian(W, normed=True).toarray() + np.eye(n) / 99) @ Y],
         "laprls": lambda: [manifold],
-        "lapsvm": lambda: [manifold],
+        "lapsvm": lambda: [lambda: manifold(hinge=True)],
         "correct-and-smooth": lambda: list(map(corrected, linear(W, W.sum(axis=1).A1 / 9, Y))),
         # A column of the inverse for each label, or for each of 32 candidates after a solve for the doubt.
         "audit": lambda: linear(W, degree * len(rows) / n / 1.5, sp.identity(n, format="csc")[:, rows].toarray(), 1e-2),

@@ -89,7 +89,7 @@ class Case:
         return taken + seconds(baselines.graph(name, lists, self.X, self.y))
 
     def solving(self, name, ours):
-        name = {"propagation": "harmonic", "camlp": "parw", "lapsvm": "laprls"}.get(name, name)
+        name = {"propagation": "harmonic", "camlp": "parw"}.get(name, name)
         if name not in self._solves:
             rivals = baselines.method(name, self.graph.weights.astype(float), self.features, self.y)
             self._solves[name] = min(
@@ -198,18 +198,23 @@ def jobs(case):
         yield "compare", "function", lambda: graphssl.compare(X, case.truth, **grid, **metric), studying
 
 
-def warm_up():
-    """Compiles what the large sets are the first to use."""
+def warm_up(has_large):
+    """Compiles the kernels, and pynndescent's if they will be needed."""
     X, truth = datasets.blobs(30_000, 300, 2)
     y = datasets.reveal(truth, datasets.per_class(truth, 10))
     graphssl.GraphClassifier().fit(X, y).predict(X[:100])
-    baselines.NNDescent(X[:3000], n_neighbors=16)
+    for name in Constructor.registry:
+        graphssl.build_graph(X[:500], name, y=truth[:500])
+    for name in Method.registry:
+        graphssl.propagate(X[:1000], np.where(np.arange(1000) < 20, truth[:1000], -1), method=name)
+    if has_large:
+        baselines.NNDescent(X[:3000], n_neighbors=16)
 
 
 def run():
     args = arguments(__doc__, SETS)
     names, wanted, cells = [c for c in args.cases if c in SETS] or SETS, [c for c in args.cases if c not in SETS], []
-    warm_up()
+    warm_up(any(name.startswith("200000") for name in names))
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
             case = Case(name, folder)

@@ -11,7 +11,7 @@ DENSE_ROWS = 600
 BLOCK = 16
 TOLERANCE = 1e-3
 SHIFT = 1e-9
-CROWDED = 0.25
+CROWDED = 0.06
 
 
 def low_eigenpairs(weights: sp.csr_matrix, count: int, seed: int) -> tuple[np.ndarray, np.ndarray, Convergence]:
@@ -56,7 +56,7 @@ def low_eigenpairs(weights: sp.csr_matrix, count: int, seed: int) -> tuple[np.nd
             convergence.converged = True
             break
         if convergence.iterations == 2 and values[BLOCK // 2] > CROWDED:
-            return _by_lanczos(normalised, roots, count, seed)
+            return _by_lanczos(normalised, roots, count, TOLERANCE * values[BLOCK // 2], seed)
         if used + BLOCK > room:
             kept = count + BLOCK
             basis[1:kept], images[1:kept] = mixes.T[1:kept] @ basis[:used], mixes.T[1:kept] @ images[:used]
@@ -66,12 +66,12 @@ def low_eigenpairs(weights: sp.csr_matrix, count: int, seed: int) -> tuple[np.nd
 
 
 def _by_lanczos(
-    normalised: sp.csr_matrix, roots: np.ndarray, count: int, seed: int
+    normalised: sp.csr_matrix, roots: np.ndarray, count: int, tol: float, seed: int
 ) -> tuple[np.ndarray, np.ndarray, Convergence]:
     order = np.argsort(-roots[:, 0], kind="stable")  # hubs together stay in the cache
     walk = (sp.identity(len(roots), format="csr") - normalised)[order][:, order].astype(np.float32)
     start = np.random.default_rng(seed).standard_normal(len(roots), np.float32)
-    values, found = eigsh(walk, count, which="LA", v0=start, tol=TOLERANCE / 2)
+    values, found = eigsh(walk, count, which="LA", v0=start, tol=tol)
     vectors = np.empty(found.shape)
     vectors[order] = found[:, ::-1]
     return np.maximum(1 - values[::-1].astype(float), 0), vectors / roots, Convergence()

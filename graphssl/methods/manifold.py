@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import solve
+from scipy.linalg import cho_solve
 
 from graphssl.errors import check_choice, check_count, check_number
 from graphssl.inputs.features import sample_rows
@@ -115,31 +115,38 @@ class LapSVM(LapRLS, name="lapsvm"):
     supports: ClassVar[frozenset[str]] = frozenset({CLASSES, MULTILABEL, LABEL_WEIGHTS})
 
     def _fit(self, design: np.ndarray, problem: Problem) -> tuple[np.ndarray, Convergence]:
-        fits = run_tasks(lambda signs: _newton(design, signs, problem.trust), list(2 * problem.targets.T - 1))
+        gram = design @ design.T if len(design) <= 2 * design.shape[1] else None  # every class and step needs it
+        fits = run_tasks(lambda signs: _newton(design, signs, problem.trust, gram), list(2 * problem.targets.T - 1))
         steps = max(steps for _, steps in fits)
         return np.stack([weights for weights, _ in fits], axis=1), Convergence(steps, 0, steps < NEWTON_STEPS)
 
 
-def _ridge(design: np.ndarray, targets: np.ndarray, trust: np.ndarray) -> np.ndarray:
+def _ridge(design: np.ndarray, targets: np.ndarray, trust: np.ndarray, gram: np.ndarray | None = None) -> np.ndarray:
     """Minimise Σ trust·‖design·w - targets‖² + ‖w‖², in whichever of the two forms is smaller."""
     if len(design) < design.shape[1]:
-        return np.asarray(design.T @ solve(design @ design.T + np.diag(1 / trust), targets, assume_a="pos"))
+        return design.T @ _solve((design @ design.T if gram is None else gram) + np.diag(1 / trust), targets)
     weighted = design.T * trust
-    return np.asarray(solve(weighted @ design + np.eye(len(weighted)), weighted @ targets, assume_a="pos"))
+    return _solve(weighted @ design + np.eye(len(weighted)), weighted @ targets)
 
 
-def _newton(design: np.ndarray, signs: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, int]:
-    def objective(weights: np.ndarray) -> float:
-        return float(trust @ np.maximum(0, 1 - signs * (design @ weights)) ** 2 + weights @ weights)
+def _solve(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.asarray(cho_solve((np.linalg.cholesky(matrix).T, False), values, check_finite=False))
 
-    weights = np.zeros(design.shape[1])
+
+def _newton(
+    design: np.ndarray, signs: np.ndarray, trust: np.ndarray, gram: np.ndarray | None
+) -> tuple[np.ndarray, int]:
+    weights, shares = np.zeros(design.shape[1]), 0.7 ** np.arange(24)[:, None]
     for step in range(1, NEWTON_STEPS):
-        active = signs * (design @ weights) < 1
-        goal = _ridge(design[active], signs[active], trust[active])
-        if np.array_equal(signs * (design @ goal) < 1, active):
+        margins = signs * (design @ weights)
+        active = margins < 1
+        goal = _ridge(design[active], signs[active], trust[active], None if gram is None else gram[active][:, active])
+        reached = signs * (design @ goal)
+        if np.array_equal(reached < 1, active):
             return goal, step
-        moved = min((weights + share * (goal - weights) for share in 0.7 ** np.arange(24)), key=objective)
-        if objective(moved) >= objective(weights) * (1 - 1e-12):
+        tried, losses = weights + shares * (goal - weights), np.maximum(0, 1 - margins - shares * (reached - margins))
+        objectives = losses**2 @ trust + np.vecdot(tried, tried)
+        if objectives.min() >= (trust @ np.maximum(0, 1 - margins) ** 2 + weights @ weights) * (1 - 1e-12):
             return weights, step
-        weights = moved
+        weights = tried[objectives.argmin()]
     return weights, NEWTON_STEPS
