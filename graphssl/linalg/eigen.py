@@ -74,4 +74,5 @@ def _by_lanczos(
     values, found = eigsh(walk, count, which="LA", v0=start, tol=tol)
     vectors = np.empty(found.shape)
     vectors[order] = found[:, ::-1]
-    return np.maximum(1 - values[::-1].astype(float), 0), vectors / roots, Convergence()
+    vectors[:, :1] = roots / np.linalg.norm(roots)  # the first pair is known exactly
+    return np.r_[0.0, 1 - values[-2::-1].astype(float)], vectors / roots, Convergence()
