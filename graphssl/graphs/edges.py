@@ -148,7 +148,7 @@ def _gather(
     bounds: np.ndarray, ends: np.ndarray, keys: np.ndarray,
 ) -> None:  # fmt: skip
     """Collect the rows' edges as (column, length) keys, sort each row, and keep the shortest of repeats."""
-    flat_ends, flat_keys = ends[None], keys[None]
+    flat_ends, flat_keys = np.expand_dims(ends, 0), np.expand_dims(keys, 0)
     for edge in range(len(heads)):
         far, near = tails[min(edge + 64, len(heads) - 1)], tails[min(edge + 32, len(heads) - 1)]
         prefetch(flat_ends, 0, min(max(far, start), stop - 1))

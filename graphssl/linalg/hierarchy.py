@@ -148,7 +148,7 @@ def _fill(
     new_ground: np.ndarray, diagonal: np.ndarray,
 ) -> None:  # fmt: skip
     """Write the merged rows `start:stop`. `seen` holds where each column last went; if empty, none repeats."""
-    flat_columns, flat_weights = columns[None], weights[None]
+    flat_columns, flat_weights = np.expand_dims(columns, 0), np.expand_dims(weights, 0)
     end = new_starts[start] if start < stop else 0
     for row in range(start, stop):
         first = new_starts[row] = end

@@ -88,7 +88,11 @@ def _walk(
 ) -> None:  # fmt: skip
     """Count the fading visits of random walks to other labels, and keep each source's most visited."""
     counts, met, at = np.zeros(len(places), np.float32), np.empty(walks * steps, np.int32), np.empty(walks, np.int64)
-    flat_starts, flat_columns, flat_ladder = starts[None], columns[None], ladder[None]
+    flat_starts, flat_columns, flat_ladder = (
+        np.expand_dims(starts, 0),
+        np.expand_dims(columns, 0),
+        np.expand_dims(ladder, 0),
+    )
     state = np.uint64(seed) * np.uint64(0x9E3779B97F4A7C15)
     for position, source in enumerate(sources):
         if starts[source] == starts[source + 1]:
