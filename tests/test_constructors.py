@@ -168,7 +168,7 @@ def test_link_scores_equal_networkxs(cloud):
         "jaccard": nx.jaccard_coefficient(G),
         "adamic-adar": nx.adamic_adar_index(G),
         "resource-allocation": nx.resource_allocation_index(G),
-        "common-neighbors": ((i, j, len(nx.common_neighbors(G, i, j))) for i, j in nx.non_edges(G)),
+        "common-neighbors": ((i, j, len(list(nx.common_neighbors(G, i, j)))) for i, j in nx.non_edges(G)),
         "weighted-common-neighbors": (
             (i, j, sum(W[i, z] + W[z, j] for z in nx.common_neighbors(G, i, j)) / 2) for i, j in nx.non_edges(G)
         ),

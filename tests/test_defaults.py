@@ -42,6 +42,14 @@ def test_kinds_of_data_are_told_apart(digits, rng):
     assert choose_preparation(digits[0], "auto", "cosine").description == "as given"
 
 
+@pytest.mark.parametrize(("is_flat", "fewest", "most"), [(True, 5, 8), (False, 33, 64)])
+def test_only_a_flat_tail_of_variances_is_dropped_as_noise(is_flat, fewest, most):
+    variances = np.r_[[20] * 5, [1] * 59] if is_flat else np.arange(10, 74) ** -1.5
+    X = np.random.default_rng(0).normal(size=(4000, 64)) * np.sqrt(variances)
+    weights = np.linalg.norm(choose_preparation(X, "auto", None).projection, axis=0)
+    assert fewest <= (weights > 0.25 * weights.max()).sum() <= most
+
+
 def test_a_tables_units_do_not_matter():
     X, truth = load_wine(return_X_y=True)
     y = reveal(truth, 3)

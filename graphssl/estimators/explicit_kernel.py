@@ -71,7 +71,7 @@ def propagation_limit(affinity: Any, labels: Labels) -> tuple[np.ndarray, int]:
         return np.maximum(scores, 0), 1
     if len(free) > DIRECT_ROWS:
         answers = run_tasks(
-            lambda column: bicgstab(system, column, pull.mean(axis=1), rtol=PRECISION, maxiter=3000), list(pull.T)
+            lambda column: bicgstab(system, column, x0=pull.mean(axis=1), rtol=PRECISION, maxiter=3000), list(pull.T)
         )
         if not any(failed for _, failed in answers):
             scores[free] = np.array([column for column, _ in answers]).T

@@ -17,7 +17,7 @@ def denoising_projection(sample: Matrix) -> tuple[np.ndarray, np.ndarray, float]
 
     A component of variance λ is weighted by (1 - noise/λ)^¾ / λ^⅛: those within the noise all but vanish, and
     the strongest dominate a little less. The noise level is the upper edge of Marchenko and Pastur's law
-    fitted to the median variance, or the variance of the last component kept if that is higher.
+    fitted to the variances' median or lowest decile, or the variance of the last component kept if that is higher.
     """
     sample = sample if sp.issparse(sample) else sample[ordinary_rows(sample)]
     rows, columns = sample.shape
@@ -30,7 +30,9 @@ def denoising_projection(sample: Matrix) -> tuple[np.ndarray, np.ndarray, float]
     noise = 0.0
     if is_exact:
         ratio = min(rows, columns) / max(rows, columns)
-        noise = np.median(variances) * (1 + np.sqrt(ratio)) ** 2 / (1 - ratio / 3)
+        # Noise is a flat tail. Where the variances keep falling, as in features reduced already, the median is signal.
+        by_tail = np.quantile(variances[real], 0.1) / (1 - 0.8 * np.sqrt(ratio)) ** 2
+        noise = min(np.median(variances) / (1 - ratio / 3), by_tail) * (1 + np.sqrt(ratio)) ** 2
     if real.sum() > COMPONENTS:
         noise = max(noise, variances[COMPONENTS])
     kept = min(real.sum(), COMPONENTS)
