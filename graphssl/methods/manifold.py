@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import cho_solve
+from scipy.linalg.lapack import dpstrf, dtrtri
 
 from graphssl.errors import check_choice, check_count, check_number
 from graphssl.inputs.features import sample_rows
@@ -63,10 +64,9 @@ class LapRLS(Method, name="laprls"):
             8 * size * (count / 2 + 5 * size), f"{self.name} with {size:,} landmarks", "Use fewer landmarks."
         )
         # In these coordinates the kernel norm is the Euclidean one.
-        spectrum, axes = np.linalg.eigh(expansion.matrix(expansion.landmarks))
-        kept = spectrum > spectrum[-1] * (1e-13 if dtype is float else 1e-9)
-        whitening = axes[:, kept] / np.sqrt(spectrum[kept])
-        mapped, blocks = np.empty((count, kept.sum()), dtype), spans(count, BLOCK_ROWS)
+        kept, whitening = _whiten(expansion.matrix(expansion.landmarks), 1e-11 if dtype is float else 1e-6)
+        expansion.landmarks = expansion.landmarks[kept]
+        mapped, blocks = np.empty((count, len(kept)), dtype), spans(count, BLOCK_ROWS // 4)
         narrow = whitening.astype(dtype)
         run_tasks(
             lambda rows: np.matmul(expansion.matrix(features[rows], dtype), narrow, out=mapped[rows]),
@@ -82,9 +82,12 @@ class LapRLS(Method, name="laprls"):
         def roughness(part: list[slice]) -> np.ndarray:
             return sum((mapped[rows].T @ (laplacian[rows] @ mapped)).astype(float) for rows in part)  # type: ignore[return-value]
 
-        spectrum, axes = np.linalg.eigh(sum(run_tasks(roughness, [blocks[first::16] for first in range(16)])))
+        penalty = sum(run_tasks(roughness, [blocks[first::16] for first in range(16)]))
+        penalty[np.diag_indices(len(kept))] += max(self.ambient, np.finfo(dtype).eps * penalty.trace())
         # And in these, both penalties together are.
-        change = axes / np.sqrt(self.ambient + np.maximum(spectrum, 0))
+        order, triangle = _whiten(penalty, 0)
+        change = np.zeros((len(kept), len(order)))
+        change[order] = triangle
         weights, convergence = self._fit(mapped[problem.rows] @ change, problem)
         expansion.coefficients = whitening @ (change @ weights)
         scores = (mapped @ (change @ weights).astype(dtype)).astype(float)
@@ -119,6 +122,12 @@ class LapSVM(LapRLS, name="lapsvm"):
         fits = run_tasks(lambda signs: _newton(design, signs, problem.trust, gram), list(2 * problem.targets.T - 1))
         steps = max(steps for _, steps in fits)
         return np.stack([weights for weights, _ in fits], axis=1), Convergence(steps, 0, steps < NEWTON_STEPS)
+
+
+def _whiten(matrix: np.ndarray, tol: float) -> tuple[np.ndarray, np.ndarray]:
+    """By pivoted Cholesky: rows that span the others to within `tol`, and T with TᵀMT = I on those rows."""
+    factor, pivots, rank, _ = dpstrf(matrix.T, tol * matrix.diagonal().max(), lower=True, overwrite_a=True)
+    return pivots[:rank] - 1, np.tril(dtrtri(factor[:rank, :rank], lower=True)[0]).T
 
 
 def _ridge(design: np.ndarray, targets: np.ndarray, trust: np.ndarray, gram: np.ndarray | None = None) -> np.ndarray:
