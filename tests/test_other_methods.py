@@ -66,6 +66,14 @@ def test_graphs_whose_neighbours_differ(method):
     assert (propagate(graph, reveal(truth, 30), method=method).labels == truth).mean() > 0.95
 
 
+def test_camlp_sees_a_preference_for_the_own_class_among_many():
+    chances = np.full((20, 20), 0.012) + 0.15 * np.eye(20)  # four edges in ten stay within their class
+    graph = Graph.from_networkx(nx.stochastic_block_model([30] * 20, chances.tolist(), seed=0))
+    y = reveal(np.repeat(np.arange(20), 30), 6)
+    expected = propagate(graph, y, method="camlp", affinity="identity").scores
+    np.testing.assert_array_equal(propagate(graph, y, method="camlp").scores, expected)
+
+
 @pytest.mark.parametrize("p", [2, 10])
 def test_p_laplace(case, p):
     _, y, _, L, W, Y = case

@@ -23,7 +23,7 @@ class CAMLP(LinearMethod, name="camlp"):
         beta: β. By default 100 over the mean degree.
         affinity: H, (c, c) with classes in sorted order and rows that sum to 1; "identity"; "estimate", from
             the edges between labelled rows; or "auto", which estimates where ten or more such edges show
-            that classes link to others more than to themselves.
+            that classes link to others more than to themselves, and to themselves under twice as often as by chance.
     """
 
     supports: ClassVar[frozenset[str]] = frozenset({CLASSES, SOFT_LABELS})
@@ -98,7 +98,9 @@ class CAMLP(LinearMethod, name="camlp"):
             return np.asarray(given / given.sum(axis=1, keepdims=True))
         links = problem.graph.weights[problem.rows][:, problem.rows].sign()
         counts = problem.targets.T @ (links @ problem.targets)
-        is_heterophilous = links.nnz >= 2 * ENOUGH_EDGES and counts.trace() < counts.sum() / 2
+        # Among many classes, even a third of the edges staying within one is a strong preference.
+        by_chance = np.square(counts.sum(axis=0)).sum() / max(links.nnz, 1)
+        is_heterophilous = links.nnz >= 2 * ENOUGH_EDGES and counts.trace() < min(links.nnz / 2, 2 * by_chance)
         if self.affinity == "identity" or (self.affinity == "auto" and not is_heterophilous):
             return np.eye(classes)
         counts += 1 / classes
