@@ -2,6 +2,8 @@
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import eigh_tridiagonal
+from scipy.linalg.lapack import dormqr, dsytrd
 
 from graphssl.inputs.features import Matrix, ordinary_rows
 from graphssl.runtime.threads import run_tasks, spans
@@ -45,13 +47,17 @@ def denoising_projection(sample: Matrix) -> tuple[np.ndarray, np.ndarray, float]
 
 
 def _all_components(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Through the smaller of the two Gram matrices."""
+    """Every variance and the leading axes, through the smaller of the two Gram matrices."""
     tall = centred if len(centred) >= centred.shape[1] else centred.T
-    gram = sum(run_tasks(lambda part: (tall[part].T @ tall[part]).astype(float), spans(len(tall), 2048)))
-    values, vectors = np.linalg.eigh(gram)
-    values, vectors = np.maximum(values[::-1], 0), vectors[:, ::-1]
+    gram = np.asarray(sum(run_tasks(lambda part: (tall[part].T @ tall[part]).astype(float), spans(len(tall), 2048))))
+    # These are the steps of `eigh`, which would spend half of its time turning back vectors that are not kept.
+    reflectors, diagonal, off_diagonal, scales, _ = dsytrd(gram.T, lower=True, lwork=64 * len(gram), overwrite_a=True)
+    values, vectors = eigh_tridiagonal(diagonal, off_diagonal)
+    values, vectors = np.maximum(values[::-1], 0), vectors[:, ::-1][:, :COMPONENTS]
+    if len(gram) > 1:
+        vectors[1:] = dormqr("L", "N", reflectors[1:, :-1], scales, vectors[1:], 128 * COMPONENTS)[0]
     if tall is not centred:
-        vectors = tall @ (vectors[:, :COMPONENTS] / np.sqrt(np.maximum(values[:COMPONENTS], 1e-60))).astype(tall.dtype)
+        vectors = tall @ (vectors / np.sqrt(np.maximum(values[:COMPONENTS], 1e-60))).astype(tall.dtype)
     return values / len(centred), vectors
 
 

@@ -64,15 +64,17 @@ class LapRLS(Method, name="laprls"):
             8 * size * (count / 2 + 5 * size), f"{self.name} with {size:,} landmarks", "Use fewer landmarks."
         )
         # In these coordinates the kernel norm is the Euclidean one.
-        kept, whitening = _whiten(expansion.matrix(expansion.landmarks), 1e-11 if dtype is float else 1e-6)
+        kernel = expansion.matrix(expansion.landmarks)
+        kept, whitening = _whiten(kernel, 1e-11 if dtype is float else 1e-6)
         expansion.landmarks = expansion.landmarks[kept]
         mapped, blocks = np.empty((count, len(kept)), dtype), spans(count, BLOCK_ROWS // 4)
         narrow = whitening.astype(dtype)
-        run_tasks(
-            lambda rows: np.matmul(expansion.matrix(features[rows], dtype), narrow, out=mapped[rows]),
-            blocks,
-            report=True,
-        )
+
+        def map_block(rows: slice) -> None:
+            block = kernel[rows, kept] if size == count else expansion.matrix(features[rows], dtype)
+            np.matmul(block, narrow, out=mapped[rows])
+
+        run_tasks(map_block, blocks, report=True)
 
         intrinsic = self.intrinsic
         if intrinsic is None:
@@ -82,7 +84,7 @@ class LapRLS(Method, name="laprls"):
         def roughness(part: list[slice]) -> np.ndarray:
             return sum((mapped[rows].T @ (laplacian[rows] @ mapped)).astype(float) for rows in part)  # type: ignore[return-value]
 
-        penalty = sum(run_tasks(roughness, [blocks[first::16] for first in range(16)]))
+        penalty = np.asarray(sum(run_tasks(roughness, [blocks[first::16] for first in range(16)])))
         penalty[np.diag_indices(len(kept))] += max(self.ambient, np.finfo(dtype).eps * penalty.trace())
         # And in these, both penalties together are.
         order, triangle = _whiten(penalty, 0)
@@ -126,7 +128,7 @@ class LapSVM(LapRLS, name="lapsvm"):
 
 def _whiten(matrix: np.ndarray, tol: float) -> tuple[np.ndarray, np.ndarray]:
     """By pivoted Cholesky: rows that span the others to within `tol`, and T with TᵀMT = I on those rows."""
-    factor, pivots, rank, _ = dpstrf(matrix.T, tol * matrix.diagonal().max(), lower=True, overwrite_a=True)
+    factor, pivots, rank, _ = dpstrf(matrix.T, tol * matrix.diagonal().max(), lower=True)
     return pivots[:rank] - 1, np.tril(dtrtri(factor[:rank, :rank], lower=True)[0]).T
 
 
