@@ -13,7 +13,7 @@ from graphssl.runtime.jit import kernel
 from graphssl.runtime.simd import Lanes, load, prefetch, store, zeros
 
 GRAIN = 256
-CACHED_VALUES, AHEAD = 2**22, 48  # from a larger block, `multiply` fetches rows this many edges ahead
+CACHED_VALUES, AHEAD = 2**20, 48  # from a larger block, `multiply` fetches rows this many edges ahead
 UNROLL = 4  # `multiply` reads edges this many at a time, so rows are padded with weightless ones
 
 

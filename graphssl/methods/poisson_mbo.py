@@ -9,7 +9,7 @@ from graphssl.inputs.targets import CLASSES
 from graphssl.linalg.polynomial import LaplacianFilter
 from graphssl.methods.method import LABEL_WEIGHTS, SOFT_LABELS, Problem, Solution
 from graphssl.methods.poisson import Poisson, centred_sources
-from graphssl.methods.shares import match_shares
+from graphssl.methods.shares import SHARE_ERROR, match_shares
 
 
 class PoissonMBO(Poisson, name="poisson-mbo"):
@@ -22,7 +22,7 @@ class PoissonMBO(Poisson, name="poisson-mbo"):
     Options:
         mu: μ, the pull of the labels.
         steps: Diffusion steps per round.
-        rounds: The most rounds; it stops sooner once no row changes.
+        rounds: The most rounds; it stops sooner once fewer than one row in 2,000 changes.
     """
 
     supports: ClassVar[frozenset[str]] = frozenset({CLASSES, SOFT_LABELS, LABEL_WEIGHTS})
@@ -61,7 +61,7 @@ class PoissonMBO(Poisson, name="poisson-mbo"):
             if shares is None:
                 shares = _within(_shares_of(free.argmax(axis=1), len(bias)), np.min(guesses, 0), np.max(guesses, 0))
             bias, rounded = match_shares(free, shares, bias)
-            if np.array_equal(rounded, winners[reached]):
+            if (rounded != winners[reached]).mean() < SHARE_ERROR / 2:  # the rounding alone stirs this many
                 break
             winners[reached] = rounded
         start.scores[order] = scores
