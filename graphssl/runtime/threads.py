@@ -5,6 +5,7 @@ Numba's own threading layers are avoided: they abort when entered from two threa
 
 import os
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -95,7 +96,8 @@ def run_tasks(work: Callable[[Task], Any], tasks: Sequence[Task], *, report: boo
         finally:
             pending.clear()
 
-    helpers = [_state.pool.submit(drain) for _ in range(min(thread_count(), len(tasks)) - 1)]
+    # A cancelled helper stays in a busy pool's queue, where it must not keep the work's arrays alive.
+    helpers = [_state.pool.submit(weakref.proxy(drain)) for _ in range(min(thread_count(), len(tasks)) - 1)]
     drain()
     for helper in helpers:
         if not helper.cancel():
