@@ -25,6 +25,8 @@ ESTIMATORS = [GraphClassifier(), GraphRegressor(), LabelPropagation(), LabelSpre
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("estimator", ESTIMATORS + [make(Search()) for make in FAMILIES.values()], ids=repr)
 def test_scikit_learns_checks(estimator):
+    if "rounds" in estimator.get_params():  # the checks fit hundreds of times
+        estimator.set_params(rounds=2)
     check_estimator(estimator, expected_failed_checks={"check_classifiers_classes": "-1 means unlabelled"})
 
 

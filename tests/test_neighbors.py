@@ -73,7 +73,19 @@ def test_precomputed_distances(rng):
         find_neighbors(np.exp(-dense), 5, metric="precomputed")
 
 
-@pytest.mark.parametrize("backend", ["cells", "faiss", "pynndescent"])
+def test_pynndescent_reaches_its_recall(tmp_path):
+    """Its compilation is the suite's largest cost, so it runs apart with the optimiser off."""
+    code = (
+        "from helpers import *; from graphssl import *; X = manifold(2000); "
+        "near, (indices, distances) = find_neighbors(X, 10, backend='pynndescent'), true_neighbors(X, 10); "
+        "print(near.recall, np.isclose(near.distances, distances, 1e-4).mean(), (near.indices == indices).mean())"
+    )
+    env = os.environ | {"NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(tmp_path)}
+    run = subprocess.run([sys.executable, "-c", code], env=env, cwd=os.path.dirname(__file__), capture_output=True)
+    assert [float(share) > 0.98 for share in run.stdout.split()] == [True] * 3, run.stderr
+
+
+@pytest.mark.parametrize("backend", ["cells", "faiss"])
 def test_approximate_searches_reach_their_recall(backend):
     X = manifold(6000)
     near = find_neighbors(X, 10, backend=backend)
