@@ -1,4 +1,5 @@
 import os
+import pickle
 import subprocess
 import sys
 
@@ -73,26 +74,24 @@ def test_precomputed_distances(rng):
         find_neighbors(np.exp(-dense), 5, metric="precomputed")
 
 
-def test_pynndescent_reaches_its_recall(tmp_path):
-    """Its compilation is the suite's largest cost, so it runs apart with the optimiser off."""
+def search_unoptimised(backend, rows, cache):
+    """In another process, because pynndescent's compilation is otherwise the suite's largest cost."""
     code = (
-        "from helpers import *; from graphssl import *; X = manifold(2000); "
-        "near, (indices, distances) = find_neighbors(X, 10, backend='pynndescent'), true_neighbors(X, 10); "
-        "print(near.recall, np.isclose(near.distances, distances, 1e-4).mean(), (near.indices == indices).mean())"
+        "import pickle, sys; from helpers import *; from graphssl import *; "
+        f"pickle.dump(find_neighbors(manifold({rows}), 10, backend={backend!r}), sys.stdout.buffer)"
     )
-    env = os.environ | {"NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(tmp_path)}
-    run = subprocess.run([sys.executable, "-c", code], env=env, cwd=os.path.dirname(__file__), capture_output=True)
-    assert [float(share) > 0.98 for share in run.stdout.split()] == [True] * 3, run.stderr
+    env = os.environ | {"NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(cache)}
+    return pickle.loads(subprocess.check_output([sys.executable, "-c", code], env=env, cwd=os.path.dirname(__file__)))
 
 
-@pytest.mark.parametrize("backend", ["cells", "faiss"])
-def test_approximate_searches_reach_their_recall(backend):
-    X = manifold(6000)
-    near = find_neighbors(X, 10, backend=backend)
+@pytest.mark.parametrize(("backend", "rows"), [("cells", 6000), ("faiss", 6000), ("pynndescent", 2000)])
+def test_approximate_searches_reach_their_recall(backend, rows, tmp_path):
+    X, is_apart = manifold(rows), backend == "pynndescent"
+    near = search_unoptimised(backend, rows, tmp_path) if is_apart else find_neighbors(X, 10, backend=backend)
     assert near.backend == backend
     assert recall(X, near) >= 0.98
     assert near.recall == pytest.approx(recall(X, near), abs=0.01)
-    assert (near.indices != np.arange(6000)[:, None]).all()
+    assert (near.indices != np.arange(rows)[:, None]).all()
     np.testing.assert_allclose(near.distances[:, 0], np.linalg.norm(X - X[near.indices[:, 0]], axis=1), 1e-4)
 
 
