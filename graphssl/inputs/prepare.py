@@ -144,7 +144,7 @@ def _for_signal(sample: np.ndarray) -> Preparation:
     if sample.min() == 0 and (sample == 0).mean() > 0.02:
         return Preparation("euclidean", "pixels or counts: square roots, rows of unit length", damping="sqrt")
     few = sample_rows(sample, 256).astype(np.result_type(sample, np.float32), copy=False)
-    centre = np.sort(few.T.copy())[:, len(few) // 2].copy()
+    centre = np.sort(few.T.copy())[:, len(few) // 2].copy()  # contiguous rows sort faster
     scale = np.quantile(np.abs(few - centre).mean(axis=1, dtype=float), 0.9) or 1.0
     return Preparation("euclidean", "embeddings or measurements in one unit", centre, np.array(scale, centre.dtype))
 
