@@ -12,7 +12,7 @@ from graphssl import Graph, InputError, Model, build_graph, propagate
 from graphssl.cli import main
 from graphssl.neighbors import Search
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parent / "saved" / "format-1"
 
 
 def test_graph_round_trip(digits, tmp_path):
