@@ -7,8 +7,8 @@ from harness import arguments, best_time, header, row
 import graphssl
 from graphssl.linalg import LaplacianSystem
 from graphssl.linalg.steps import Steps
-from graphssl.neighbors.cells.partition import nearby_cells, partition
-from graphssl.neighbors.cells.scanner import Scanner
+from graphssl.neighbors.ivf.partition import nearby_cells, partition
+from graphssl.neighbors.ivf.scanner import Scanner
 from graphssl.runtime.threads import use_threads
 
 

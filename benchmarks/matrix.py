@@ -23,9 +23,9 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import graphssl
 from graphssl.cli import main
+from graphssl.confidence.folds import folds
 from graphssl.graphs import Constructor
 from graphssl.methods import Method, Problem
-from graphssl.methods.folds import folds
 
 SHAPES = [(300, 3, 2), (300, 50, 2), (300, 1024, 2), (5000, 3, 2), (5000, 50, 200), (5000, 1024, 2)]
 SHAPES += [(200_000, 3, 2), (200_000, 50, 2), (200_000, 1024, 2)]

@@ -4,17 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from graphssl.active import suggest_labels
+    from graphssl.audit import Audit, audit_labels
+    from graphssl.data.table import Table
     from graphssl.errors import GraphSSLWarning, InputError
     from graphssl.estimators import GraphClassifier, GraphRegressor, HideLabels, LabelPropagation, LabelSpreading
-    from graphssl.graphs import Graph, build_graph
-    from graphssl.inputs.table import Table
+    from graphssl.graphs import Graph
     from graphssl.neighbors import Neighbors, find_neighbors
-    from graphssl.workflows.audit import Audit, audit_labels
-    from graphssl.workflows.comparison import Comparison, compare
-    from graphssl.workflows.model import Model
-    from graphssl.workflows.propagate import propagate
-    from graphssl.workflows.result import Result
-    from graphssl.workflows.suggest import suggest_labels
+    from graphssl.pipelines.build import build_graph
+    from graphssl.pipelines.model import Model
+    from graphssl.pipelines.propagate import propagate
+    from graphssl.pipelines.result import Result
+    from graphssl.study import Comparison, compare
 
 __version__ = "0.1.0"
 __all__ = [
@@ -28,16 +29,17 @@ _HOMES = {
     "errors": ("GraphSSLWarning", "InputError"),
     "estimators": ("GraphClassifier", "GraphRegressor", "HideLabels", "LabelPropagation", "LabelSpreading"),
     "families": (),
-    "graphs": ("Graph", "build_graph"),
-    "inputs.table": ("Table",),
+    "graphs": ("Graph",),
+    "pipelines.build": ("build_graph",),
+    "data.table": ("Table",),
     "methods": (),
     "neighbors": ("Neighbors", "find_neighbors"),
-    "workflows.audit": ("Audit", "audit_labels"),
-    "workflows.suggest": ("suggest_labels",),
-    "workflows.comparison": ("Comparison", "compare"),
-    "workflows.model": ("Model",),
-    "workflows.propagate": ("propagate",),
-    "workflows.result": ("Result",),
+    "audit": ("Audit", "audit_labels"),
+    "active": ("suggest_labels",),
+    "study": ("Comparison", "compare"),
+    "pipelines.model": ("Model",),
+    "pipelines.propagate": ("propagate",),
+    "pipelines.result": ("Result",),
 }
 
 

@@ -5,9 +5,9 @@ from helpers import assert_valid, blobs, manifold, reveal
 from sklearn.metrics import average_precision_score
 
 from graphssl import Graph, InputError, audit_labels, build_graph, propagate
+from graphssl.audit import DETECTORS, influence, published
 from graphssl.cli import main
 from graphssl.methods import Problem
-from graphssl.workflows.audit import DETECTORS, influence, published
 
 each_detector = pytest.mark.parametrize("detector", DETECTORS)
 

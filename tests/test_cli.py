@@ -10,8 +10,8 @@ import scipy.sparse as sp
 
 from graphssl import propagate
 from graphssl.cli import main
-from graphssl.storage.output import write_whole
-from graphssl.storage.tables import write_table
+from graphssl.io.output import write_whole
+from graphssl.io.write import write_table
 
 
 @pytest.fixture

@@ -16,9 +16,9 @@ from helpers import assert_valid, blobs, clumps, reveal
 
 from graphssl import InputError, audit_labels, build_graph, compare, find_neighbors, propagate
 from graphssl.cli import main, resources
-from graphssl.inputs.streamed.remote import RemoteRows
 from graphssl.linalg import blocks
-from graphssl.neighbors.cells.region import Region
+from graphssl.neighbors.ivf.region import Region
+from graphssl.runtime.rows.remote import RemoteRows
 from graphssl.runtime.workers import Workers
 
 X, TRUTH = clumps(8000)

@@ -8,7 +8,7 @@ from graphssl import InputError, build_graph, compare, propagate
 from graphssl.cli import main
 from graphssl.methods import Harmonic
 from graphssl.neighbors import Search
-from graphssl.workflows.comparison.trials import draw_splits, make_trials
+from graphssl.study.trials import draw_splits, make_trials
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,9 @@ from sklearn.datasets import load_wine
 from sklearn.linear_model import LogisticRegression
 
 from graphssl import propagate
-from graphssl.inputs.prepare import choose_preparation
-from graphssl.inputs.spectrum import _all_components, top_components
-from graphssl.methods.discriminant import fit_labels
+from graphssl.features.prepare import choose_preparation
+from graphssl.features.spectrum import _all_components, top_components
+from graphssl.learners.discriminant import fit_labels
 
 
 def accuracy(result, truth):

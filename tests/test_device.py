@@ -5,9 +5,9 @@ import pytest
 from helpers import assert_valid, blobs, clumps, ends_labelled, manifold, path_graph, reveal
 
 from graphssl import GraphClassifier, InputError, build_graph, find_neighbors, propagate
-from graphssl.inputs import features
-from graphssl.inputs.fingerprint import fingerprint
-from graphssl.inputs.prepare import choose_preparation
+from graphssl.data import matrix as features
+from graphssl.features.fingerprint import fingerprint
+from graphssl.features.prepare import choose_preparation
 from graphssl.linalg import blocks
 
 torch = pytest.importorskip("torch")
@@ -21,7 +21,7 @@ def small_jobs_move_too(monkeypatch):
 
 
 def on_device(X):
-    from graphssl.inputs.streamed.device import DeviceRows
+    from graphssl.runtime.rows.device import DeviceRows
 
     return DeviceRows.of(X, torch.device(HOME))
 
@@ -39,7 +39,7 @@ def test_the_search_reaches_its_recall_with_exact_distances(metric, dtype):
 
 
 def test_small_steps_give_the_same_lists(monkeypatch):
-    from graphssl.neighbors.cells import device
+    from graphssl.neighbors.ivf import device
 
     X = np.repeat(manifold(1000, 12), 2, axis=0)
     expected = find_neighbors(X, 5, device=DEVICE)

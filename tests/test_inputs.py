@@ -4,8 +4,8 @@ import pytest
 import scipy.sparse as sp
 
 from graphssl import InputError, propagate
-from graphssl.inputs.features import check_features
-from graphssl.inputs.labels import encode_labels
+from graphssl.data.labels import encode_labels
+from graphssl.data.matrix import check_features
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 
 from graphssl import GraphSSLWarning, InputError, Neighbors, find_neighbors
-from graphssl.neighbors.cells import search as cells
+from graphssl.neighbors.ivf import search as cells
 
 
 def recall(X, near):

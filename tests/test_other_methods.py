@@ -11,9 +11,9 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.naive_bayes import GaussianNB
 
 from graphssl import Graph, InputError, build_graph, propagate
+from graphssl.learners.shares import match_shares
 from graphssl.linalg.eigen import low_eigenpairs
 from graphssl.methods import Method
-from graphssl.methods.shares import match_shares
 
 
 @pytest.fixture(scope="module")

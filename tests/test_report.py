@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from graphssl import build_graph, propagate
 from graphssl.cli import main
-from graphssl.report.layout import lay_out, map_rows
+from graphssl.graphs.layout import lay_out, map_rows
 
 NAMES = np.array(["<b id='made'>bold</b>", "$\\oops$ & </title>", ""])
 

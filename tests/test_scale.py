@@ -9,9 +9,9 @@ from helpers import all_distances, assert_valid, blobs, clumps, manifold, reveal
 
 from graphssl import Graph, InputError, build_graph, find_neighbors, propagate
 from graphssl.graphs import Constructor
-from graphssl.inputs.streamed import base, local
 from graphssl.linalg import LaplacianSystem, blocks, system
-from graphssl.neighbors.cells import search, sketch
+from graphssl.neighbors.ivf import search, sketch
+from graphssl.runtime.rows import base, local
 from graphssl.runtime.threads import use_threads
 
 

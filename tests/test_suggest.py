@@ -4,9 +4,9 @@ import pytest
 from helpers import blobs, dense_laplacian, reveal
 
 from graphssl import InputError, build_graph, propagate, suggest_labels
+from graphssl.active import STRATEGIES
+from graphssl.active.criteria import FIELD_GROUND
 from graphssl.cli import main
-from graphssl.workflows.suggest import STRATEGIES
-from graphssl.workflows.suggest.criteria import FIELD_GROUND
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)

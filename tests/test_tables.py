@@ -9,8 +9,8 @@ import pytest
 from helpers import blobs, reveal
 
 from graphssl import GraphClassifier, InputError, Model, Table, propagate
-from graphssl.inputs.cells import parse_dates, parse_numbers
-from graphssl.inputs.encoding import encode_input
+from graphssl.data.cells import parse_dates, parse_numbers
+from graphssl.features.encoding import encode_input
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ from graphssl.cli.inputs import read_input
 from graphssl.cli.options import add_command, add_search_options, library_options
 from graphssl.cli.outputs import input_paths
 from graphssl.errors import check_choice, import_extra
-from graphssl.storage.output import STANDARD_OUTPUT, check_output, write_whole
-from graphssl.storage.tables import write_table
+from graphssl.io.output import STANDARD_OUTPUT, check_output, write_whole
+from graphssl.io.write import write_table
 
 DESCRIPTION = """Score graphs and methods against known classes, on the same splits.
 
@@ -52,7 +52,7 @@ def register(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> str:
-    from graphssl.workflows.comparison import compare
+    from graphssl.study import compare
 
     output = args.output or STANDARD_OUTPUT
     form = ".md" if output == STANDARD_OUTPUT else output.suffix.lower()

@@ -9,8 +9,9 @@ from graphssl.cli.inputs import read_input
 from graphssl.cli.options import add_command, add_graph_options, library_options
 from graphssl.cli.outputs import input_paths
 from graphssl.errors import InputError
-from graphssl.graphs import Graph, build_graph
-from graphssl.storage.output import STANDARD_OUTPUT, check_output
+from graphssl.graphs import Graph
+from graphssl.io.output import STANDARD_OUTPUT, check_output
+from graphssl.pipelines.build import build_graph
 
 DESCRIPTION = """Build a graph, print its statistics, and optionally save it.
 

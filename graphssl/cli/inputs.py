@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from graphssl.data.cells import distinct_text, parse_numbers
+from graphssl.data.labels import check_not_continuous, is_missing
+from graphssl.data.targets import REGRESSION
 from graphssl.errors import GraphSSLWarning, InputError, name_some
-from graphssl.inputs.cells import distinct_text, parse_numbers
-from graphssl.inputs.labels import check_not_continuous, is_missing
-from graphssl.inputs.targets import REGRESSION
 from graphssl.readers import FORMATS, Dataset, Request, read_dataset
 
 

@@ -17,7 +17,7 @@ def exit_on_interrupt() -> None:
 
     def wait() -> None:
         listener.recv(1)
-        for path in list(getattr(sys.modules.get("graphssl.storage.output"), "UNFINISHED", ())):
+        for path in list(getattr(sys.modules.get("graphssl.io.output"), "UNFINISHED", ())):
             with suppress(OSError):
                 os.unlink(path)
         os.write(2, b"\ngraphssl: interrupted\n")

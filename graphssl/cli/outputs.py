@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from graphssl.confidence.decide import most_probable
 from graphssl.errors import InputError, check_count
+from graphssl.io.output import STANDARD_OUTPUT, check_output
+from graphssl.io.write import check_table_name, write_table
+from graphssl.pipelines.prediction import Prediction
 from graphssl.readers import Dataset
-from graphssl.storage.output import STANDARD_OUTPUT, check_output
-from graphssl.storage.tables import check_table_name, write_table
-from graphssl.workflows.decide import most_probable
-from graphssl.workflows.prediction import Prediction
 
 
 def add_output(parser: argparse.ArgumentParser, default: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from graphssl.cli.inputs import read_input
 from graphssl.cli.options import add_command
 from graphssl.cli.outputs import add_output, check_outputs, finish, label_columns, write_rows
-from graphssl.workflows.model import Model
+from graphssl.pipelines.model import Model
 
 DESCRIPTION = "Label new rows with a model from `graphssl propagate --save-model`."
 

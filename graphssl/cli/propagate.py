@@ -8,12 +8,12 @@ from typing import Any
 from graphssl.cli.inputs import as_flags, as_numbers, read_input
 from graphssl.cli.options import add_command, add_graph_options, workflow_options
 from graphssl.cli.outputs import add_output, check_outputs, finish, ids_of, label_columns, write_rows
+from graphssl.data.targets import CLASSES, MULTILABEL, REGRESSION
 from graphssl.errors import InputError
-from graphssl.inputs.targets import CLASSES, MULTILABEL, REGRESSION
+from graphssl.io.output import write_whole
 from graphssl.methods import Method
+from graphssl.pipelines.propagate import propagate
 from graphssl.runtime.progress import stage, timed_stages
-from graphssl.storage.output import write_whole
-from graphssl.workflows.propagate import propagate
 
 DESCRIPTION = """Label every row from a few labelled ones.
 

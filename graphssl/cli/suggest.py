@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from graphssl.active import STRATEGIES, suggest_with_reasons
 from graphssl.cli.inputs import read_input
 from graphssl.cli.options import add_command, add_graph_options, workflow_options
 from graphssl.cli.outputs import add_output, check_outputs, finish, ids_of, write_rows
 from graphssl.errors import InputError, check_count
+from graphssl.pipelines.setup import set_up
 from graphssl.readers import Request, read_dataset
-from graphssl.workflows.setup import set_up
-from graphssl.workflows.suggest import STRATEGIES, suggest_with_reasons
 
 DESCRIPTION = """Say which rows to label next. There need be no labels yet.
 

@@ -4,13 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from graphssl.data.labels import Labels
 from graphssl.errors import check_count, check_number
 from graphssl.estimators.explicit_kernel import ExplicitKernel, propagation_limit, spreading_limit
 from graphssl.families.base import PartlyLabelledClassifier
-from graphssl.inputs.labels import Labels
 from graphssl.methods import Method, Propagation, Spreading
+from graphssl.pipelines.propagate import propagate
 from graphssl.runtime.threads import use_threads
-from graphssl.workflows.propagate import propagate
 
 
 class LabelPropagation(PartlyLabelledClassifier):

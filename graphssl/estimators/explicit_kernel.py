@@ -11,13 +11,14 @@ from scipy.sparse.csgraph import dijkstra, laplacian
 from scipy.sparse.linalg import bicgstab, splu
 from sklearn.metrics.pairwise import rbf_kernel
 
+from graphssl.data.labels import Labels
+from graphssl.data.matrix import check_features
 from graphssl.errors import check_choice, check_count, check_number
-from graphssl.inputs.features import Matrix, check_features
-from graphssl.inputs.labels import Labels
 from graphssl.neighbors import Search
 from graphssl.neighbors.index import Index
 from graphssl.neighbors.space import make_space
 from graphssl.runtime.memory import require_memory
+from graphssl.runtime.rows import Matrix
 from graphssl.runtime.threads import run_tasks
 
 DIRECT_ROWS = 3000

@@ -7,12 +7,12 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
+from graphssl.data.labels import AUTO, as_column
+from graphssl.data.targets import REGRESSION, encode_targets
 from graphssl.errors import InputError
 from graphssl.families.base import PartlyLabelledClassifier, validated
-from graphssl.inputs.labels import AUTO, as_column
-from graphssl.inputs.targets import REGRESSION, encode_targets
-from graphssl.workflows.propagate import propagate
-from graphssl.workflows.result import Result
+from graphssl.pipelines.propagate import propagate
+from graphssl.pipelines.result import Result
 
 
 class _GraphEstimator(BaseEstimator):

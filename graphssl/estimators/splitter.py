@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, KFold, StratifiedKFold
 
+from graphssl.data.labels import AUTO, as_column, encode_labels
+from graphssl.data.targets import REGRESSION, encode_targets
 from graphssl.errors import InputError
-from graphssl.inputs.labels import AUTO, as_column, encode_labels
-from graphssl.inputs.targets import REGRESSION, encode_targets
 
 
 class HideLabels(BaseCrossValidator):

@@ -9,11 +9,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from graphssl.data.labels import AUTO, Labels, as_column, encode_labels
+from graphssl.data.table import Table, as_table, is_table
 from graphssl.errors import InputError
-from graphssl.inputs.features import Matrix
-from graphssl.inputs.labels import AUTO, Labels, as_column, encode_labels
-from graphssl.inputs.table import Table, as_table, is_table
-from graphssl.methods.kernels import centre_and_spread
+from graphssl.learners.kernels import centre_and_spread
+from graphssl.runtime.rows import Matrix
 
 
 def validated(estimator: Any, X: Any, **options: Any) -> Any:

@@ -6,11 +6,12 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from graphssl.data.matrix import check_features
 from graphssl.families.base import Family, PartlyLabelledClassifier, learner
-from graphssl.inputs.features import Matrix, check_features
 from graphssl.neighbors import Search
 from graphssl.neighbors.index import Index
 from graphssl.neighbors.space import Space, make_space
+from graphssl.runtime.rows import Matrix
 from graphssl.runtime.threads import use_threads
 
 

@@ -7,7 +7,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.metrics import pairwise_distances_argmin
 
 from graphssl.families.base import Family
-from graphssl.inputs.features import Matrix
+from graphssl.runtime.rows import Matrix
 
 
 class ClusterThenLabel(Family):

@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from graphssl.data.matrix import check_features
 from graphssl.families.base import Family, class_shares, learner, most_confident
-from graphssl.graphs import build_graph
-from graphssl.inputs.features import Matrix
+from graphssl.graphs import KNN, Points
+from graphssl.neighbors import Search
+from graphssl.runtime.rows import Matrix
+from graphssl.runtime.threads import use_threads
 
 
 class SemiBoost(Family):
@@ -24,7 +27,9 @@ class SemiBoost(Family):
         self.models_, self.weights_ = [learner(self.estimator).fit(X[known], codes[known])], [0.25]
         if not free.any():
             return
-        similarity, classes = build_graph(X, random_state=self.random_state).weights, np.arange(len(self.classes_))
+        with use_threads(None):
+            similarity = KNN().build(Points(check_features(X), Search(random_state=self.random_state))).weights
+        classes = np.arange(len(self.classes_))
         has, lacks = (
             similarity @ (codes[:, None] == classes),
             similarity @ (known[:, None] & (codes[:, None] != classes)),

@@ -5,8 +5,8 @@ from scipy.special import softmax
 from sklearn.svm import LinearSVC
 
 from graphssl.families.base import Family, class_shares
-from graphssl.inputs.features import Matrix
-from graphssl.methods.shares import match_shares
+from graphssl.learners.shares import match_shares
+from graphssl.runtime.rows import Matrix
 
 
 class LinearS3VM(Family):

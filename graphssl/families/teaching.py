@@ -7,7 +7,7 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 
 from graphssl.errors import InputError
 from graphssl.families.base import Family, class_shares, learner, most_confident
-from graphssl.inputs.features import Matrix
+from graphssl.runtime.rows import Matrix
 
 
 class SelfTraining(Family):

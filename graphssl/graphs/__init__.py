@@ -1,6 +1,5 @@
 """Graphs over rows, and the constructors that make them."""
 
-from graphssl.graphs.build import build_graph
 from graphssl.graphs.constructor import Constructor
 from graphssl.graphs.edges import Edges
 from graphssl.graphs.epsilon import Epsilon
@@ -16,5 +15,5 @@ from graphssl.graphs.preferential import PreferentialAttachment
 
 __all__ = [
     "GBILI", "KNN", "MST", "RGCLI", "BMatching", "Constructor", "Edges", "Epsilon", "Graph", "MSTLink", "MutualKNN",
-    "MutualKNNMST", "NearRegular", "Points", "PreferentialAttachment", "build_graph",
+    "MutualKNNMST", "NearRegular", "Points", "PreferentialAttachment",
 ]  # fmt: skip

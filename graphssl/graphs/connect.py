@@ -10,12 +10,11 @@ from graphssl.graphs.components import connected_components, merge_components
 from graphssl.graphs.edges import Edges, entry_positions, entry_rows, map_edges
 from graphssl.graphs.graph import Graph
 from graphssl.graphs.points import Points, spatial
-from graphssl.inputs.features import sample_rows
-from graphssl.inputs.streamed import visit
 from graphssl.neighbors.exact import search_within, suits_tree
 from graphssl.neighbors.search import unpack
 from graphssl.neighbors.space import Space
 from graphssl.runtime.progress import stage
+from graphssl.runtime.rows import sample_rows, visit
 
 EXACT_BUDGET = 5e10  # multiply-adds
 REPRESENTATIVES = 4096

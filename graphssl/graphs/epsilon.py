@@ -6,7 +6,7 @@ from graphssl.errors import InputError, check_number
 from graphssl.graphs.constructor import Constructor
 from graphssl.graphs.edges import Edges
 from graphssl.graphs.points import Points
-from graphssl.inputs.features import sample_rows
+from graphssl.runtime.rows import sample_rows
 
 WIDENING = 8
 MAX_LISTED = 2 * 10**8

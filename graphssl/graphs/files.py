@@ -11,9 +11,9 @@ from graphssl.errors import InputError
 from graphssl.graphs.edges import Edges, with_values
 from graphssl.graphs.given import check_weights
 from graphssl.graphs.graph import Graph
-from graphssl.storage.archive import open_archive, save_archive
-from graphssl.storage.output import check_output, write_whole
-from graphssl.storage.tables import write_table
+from graphssl.io.archive import open_archive, save_archive
+from graphssl.io.output import check_output, write_whole
+from graphssl.io.write import write_table
 
 FACTS = ("description", "remarks", "fingerprint", "metric")
 EXPORTS = (".csv", ".graphml")

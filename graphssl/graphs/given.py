@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from graphssl.data.matrix import MAX_ROWS
 from graphssl.errors import InputError, check_count
 from graphssl.graphs.edges import entry_rows, with_values
-from graphssl.inputs.features import MAX_ROWS
 
 
 def check_weights(weights: Any) -> tuple[sp.csr_matrix, list[str]]:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse as sp
 
+from graphssl.data.labels import AUTO, encode_labels
 from graphssl.errors import InputError
 from graphssl.graphs.components import connected_components
 from graphssl.graphs.edges import with_values
 from graphssl.graphs.given import check_weights, weights_from_edges
 from graphssl.graphs.points import spatial
 from graphssl.graphs.stats import describe
-from graphssl.inputs.labels import AUTO, encode_labels
 from graphssl.runtime.threads import in_spans
 
 if TYPE_CHECKING:

@@ -6,10 +6,9 @@ from graphssl.errors import check_choice, check_count
 from graphssl.graphs.constructor import Constructor
 from graphssl.graphs.edges import Edges
 from graphssl.graphs.points import Points
-from graphssl.inputs.features import sample_rows
-from graphssl.inputs.streamed import collect
 from graphssl.neighbors.space import FAST_METRICS
 from graphssl.runtime.jit import kernel
+from graphssl.runtime.rows import collect, sample_rows
 from graphssl.runtime.tensors import beside
 
 

@@ -8,17 +8,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.errors import InputError, name_some
+from graphssl.features.fingerprint import fingerprint
+from graphssl.features.prepare import Preparation, choose_preparation
+from graphssl.features.spectrum import COMPONENTS
 from graphssl.graphs.edges import Edges
-from graphssl.inputs.features import Matrix, sample_rows, whole
-from graphssl.inputs.fingerprint import fingerprint
-from graphssl.inputs.prepare import Preparation, choose_preparation
-from graphssl.inputs.spectrum import COMPONENTS
-from graphssl.inputs.streamed import Step, Streamed, collect
 from graphssl.neighbors import Neighbors, Search
 from graphssl.neighbors.exact import search_within
 from graphssl.neighbors.index import Index
 from graphssl.neighbors.search import unpack
 from graphssl.neighbors.space import Space, make_space
+from graphssl.runtime.rows import Matrix, Step, Streamed, collect, sample_rows, whole
 from graphssl.runtime.tensors import is_tensor, to_host
 
 SCALE_NEIGHBORS = 10

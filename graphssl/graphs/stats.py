@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.graphs.edges import Edges
-from graphssl.inputs.features import sample_rows
 from graphssl.runtime.jit import kernel
+from graphssl.runtime.rows import sample_rows
 from graphssl.runtime.threads import run_tasks
 
 CLUSTERING_ROWS = 20_000

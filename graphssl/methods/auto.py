@@ -7,18 +7,18 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy.sparse as sp
 
+from graphssl.confidence.folds import folds
+from graphssl.data.targets import CLASSES
+from graphssl.features.outliers import ordinary_rows
+from graphssl.features.prepare import LIFT, WIDE
 from graphssl.graphs import KNN, Graph, Points
 from graphssl.graphs.connect import connect_graph
-from graphssl.inputs.features import Matrix, ordinary_rows, sample_rows
-from graphssl.inputs.prepare import LIFT, WIDE
-from graphssl.inputs.streamed import Step, collect, map_rows, row_blocks, visit
-from graphssl.inputs.targets import CLASSES
-from graphssl.methods.discriminant import Linear, fit_guesses, fit_labels
-from graphssl.methods.folds import folds
+from graphssl.learners.discriminant import Linear, fit_guesses, fit_labels
 from graphssl.methods.method import LABEL_WEIGHTS, SOFT_LABELS, Method, Problem, Solution
 from graphssl.methods.wnll import WNLL
 from graphssl.neighbors.space import FAST_METRICS
 from graphssl.runtime.progress import quiet
+from graphssl.runtime.rows import Matrix, Step, collect, map_rows, row_blocks, sample_rows, visit
 from graphssl.runtime.tensors import as_float32, beside, namespace
 from graphssl.runtime.threads import run_tasks
 

@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from graphssl.data.targets import CLASSES
 from graphssl.errors import InputError, check_choice, check_number
-from graphssl.inputs.targets import CLASSES
 from graphssl.linalg import Convergence, LaplacianSystem
 from graphssl.linalg.cover import double_cover
 from graphssl.methods.method import SOFT_LABELS, LinearMethod, Problem, Solution

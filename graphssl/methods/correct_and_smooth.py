@@ -4,10 +4,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from graphssl.data.targets import CLASSES
 from graphssl.errors import InputError, check_number
-from graphssl.inputs.targets import CLASSES
+from graphssl.learners.logistic import logistic_probabilities
 from graphssl.methods.grf import check_prior
-from graphssl.methods.logistic import logistic_probabilities
 from graphssl.methods.method import LinearMethod, Problem, Solution
 from graphssl.methods.spreading import spreader
 

@@ -7,14 +7,14 @@ import scipy.sparse as sp
 from scipy.linalg import cho_solve
 from scipy.linalg.lapack import dpstrf, dtrtri
 
+from graphssl.data.targets import CLASSES, MULTILABEL
 from graphssl.errors import check_choice, check_count, check_number
-from graphssl.inputs.features import sample_rows
-from graphssl.inputs.targets import CLASSES, MULTILABEL
+from graphssl.learners.kernels import BLOCK_ROWS, KernelExpansion, centre_and_spread
 from graphssl.linalg import Convergence
-from graphssl.methods.kernels import BLOCK_ROWS, KernelExpansion, centre_and_spread
 from graphssl.methods.method import EVERYTHING, LABEL_WEIGHTS, Method, Problem, Solution
 from graphssl.neighbors import find_neighbors
 from graphssl.runtime.memory import require_memory
+from graphssl.runtime.rows import sample_rows
 from graphssl.runtime.threads import run_tasks, spans
 
 EXACT_ROWS = 2000

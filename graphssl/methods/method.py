@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from graphssl.data.targets import CLASSES, MULTILABEL, REGRESSION
 from graphssl.errors import InputError, check_number
 from graphssl.graphs import Graph, Points
-from graphssl.inputs.features import Matrix, whole
-from graphssl.inputs.targets import CLASSES, MULTILABEL, REGRESSION
 from graphssl.linalg import Convergence
 from graphssl.registry import Component
+from graphssl.runtime.rows import Matrix, whole
 
 if TYPE_CHECKING:
-    from graphssl.methods.kernels import KernelExpansion
+    from graphssl.learners.kernels import KernelExpansion
 
 SOFT_LABELS, LABEL_WEIGHTS = "soft labels", "label weights"
 EVERYTHING = frozenset({CLASSES, SOFT_LABELS, MULTILABEL, REGRESSION, LABEL_WEIGHTS})

@@ -4,8 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from graphssl.data.targets import CLASSES, MULTILABEL
 from graphssl.errors import check_number
-from graphssl.inputs.targets import CLASSES, MULTILABEL
 from graphssl.linalg import LaplacianSystem
 from graphssl.linalg.cover import double_cover
 from graphssl.methods.harmonic import label_pull

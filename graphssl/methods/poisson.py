@@ -5,10 +5,10 @@ from typing import ClassVar
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.inputs.streamed import row_blocks
-from graphssl.inputs.targets import REGRESSION
+from graphssl.data.targets import REGRESSION
 from graphssl.linalg import LaplacianSystem
 from graphssl.methods.method import EVERYTHING, LinearMethod, Problem, Solution
+from graphssl.runtime.rows import row_blocks
 from graphssl.runtime.threads import run_tasks, spans
 
 

@@ -4,12 +4,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from graphssl.data.targets import CLASSES
 from graphssl.errors import check_count, check_number
-from graphssl.inputs.targets import CLASSES
+from graphssl.learners.shares import SHARE_ERROR, match_shares
 from graphssl.linalg.polynomial import LaplacianFilter
 from graphssl.methods.method import LABEL_WEIGHTS, SOFT_LABELS, Problem, Solution
 from graphssl.methods.poisson import Poisson, centred_sources
-from graphssl.methods.shares import SHARE_ERROR, match_shares
 
 
 class PoissonMBO(Poisson, name="poisson-mbo"):

@@ -4,13 +4,13 @@ import threading
 
 import numpy as np
 
-from graphssl.inputs.streamed import Streamed
 from graphssl.neighbors.pairwise import search_pairwise
 from graphssl.neighbors.products import search_products
 from graphssl.neighbors.shortlist import distances_of, empty_shortlists, merged, renamed
 from graphssl.neighbors.space import FAST_METRICS, Space
 from graphssl.neighbors.sparse import search_sparse
 from graphssl.neighbors.tree import search_tree
+from graphssl.runtime.rows import Streamed
 from graphssl.runtime.tensors import to_host
 from graphssl.runtime.threads import spans
 

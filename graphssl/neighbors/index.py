@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from graphssl.neighbors.cells.search import Router
 from graphssl.neighbors.exact import search_exact, suits_tree
+from graphssl.neighbors.ivf.search import Router
 from graphssl.neighbors.search import Search, unpack
 from graphssl.neighbors.space import FAST_METRICS, Space
 

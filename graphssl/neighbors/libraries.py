@@ -5,11 +5,11 @@ import warnings
 import numpy as np
 
 from graphssl.errors import InputError
-from graphssl.inputs.features import whole
 from graphssl.neighbors.recall import RecallSample
 from graphssl.neighbors.rerank import rerank
 from graphssl.neighbors.shortlist import EMPTY, empty_shortlists
 from graphssl.neighbors.space import FAST_METRICS, Space, read_only
+from graphssl.runtime.rows import whole
 from graphssl.runtime.threads import CORES, run_tasks, spans, thread_count
 
 MAX_SCANNED = 2**16

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from graphssl.inputs.streamed import Streamed
 from graphssl.neighbors.pairwise import pairwise
 from graphssl.neighbors.shortlist import squared_distance
 from graphssl.neighbors.space import FAST_METRICS, Space
 from graphssl.runtime.jit import kernel
+from graphssl.runtime.rows import Streamed
 from graphssl.runtime.threads import run_split, run_tasks, spans
 
 

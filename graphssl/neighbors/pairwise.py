@@ -3,10 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.inputs.features import Matrix
 from graphssl.neighbors.shortlist import key_distance, offer
 from graphssl.neighbors.space import BOOLEAN_METRICS, Space
 from graphssl.runtime.jit import kernel
+from graphssl.runtime.rows import Matrix
 from graphssl.runtime.threads import run_tasks, spans
 
 BLOCK_VALUES = 2**22

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from graphssl.inputs.features import Matrix
-from graphssl.inputs.streamed import Streamed
 from graphssl.neighbors.shortlist import WIDTH, empty_shortlists, offer, renamed, squared_distance
 from graphssl.neighbors.space import read_only
 from graphssl.runtime.jit import kernel
+from graphssl.runtime.rows import Matrix, Streamed
 from graphssl.runtime.simd import prefetch
 from graphssl.runtime.threads import run_split
 

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from graphssl.data.matrix import load_features
 from graphssl.errors import GraphSSLWarning, InputError, check_choice, check_count, check_number, name_some
-from graphssl.inputs.features import load_features
-from graphssl.inputs.streamed import Streamed
-from graphssl.neighbors.cells.search import search_cells
 from graphssl.neighbors.exact import search_within, suits_tree
+from graphssl.neighbors.ivf.search import search_cells
 from graphssl.neighbors.libraries import search_descent, search_faiss
 from graphssl.neighbors.result import Neighbors
 from graphssl.neighbors.shortlist import distances_of, indices_of
@@ -18,6 +17,7 @@ from graphssl.neighbors.space import FAST_METRICS, Space, make_space
 from graphssl.neighbors.sparse import sparse_cost
 from graphssl.runtime.placement import use_resources
 from graphssl.runtime.progress import stage
+from graphssl.runtime.rows import Streamed
 
 APPROXIMATE = {"cells": search_cells, "faiss": search_faiss, "pynndescent": search_descent}
 BACKENDS = ("auto", "exact", *APPROXIMATE)

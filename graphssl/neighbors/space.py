@@ -8,8 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.errors import InputError, check_choice
-from graphssl.inputs.features import Matrix, sample_rows
-from graphssl.inputs.streamed import Streamed, collect, map_rows
+from graphssl.runtime.rows import Matrix, Streamed, collect, map_rows, sample_rows
 from graphssl.runtime.tensors import as_float32, beside, is_tensor, namespace
 
 FAST_METRICS = ("euclidean", "cosine")

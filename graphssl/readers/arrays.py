@@ -8,11 +8,11 @@ import scipy.sparse as sp
 
 from graphssl.errors import InputError, check_choice, import_extra
 from graphssl.graphs import Graph
+from graphssl.io.archive import HEADER
+from graphssl.io.npz import open_npz, read_array
 from graphssl.readers.dataset import Dataset, Request, no_extras
 from graphssl.runtime.memory import require_memory
 from graphssl.runtime.placement import placement
-from graphssl.storage.archive import HEADER
-from graphssl.storage.npz import open_npz, read_array
 
 
 def read_npz(path: Path, form: str, request: Request) -> Dataset:

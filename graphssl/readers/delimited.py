@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from graphssl.data.cells import decimal_votes
 from graphssl.errors import InputError
-from graphssl.inputs.cells import decimal_votes
 from graphssl.readers.header import PLAIN_NUMBER, find_header
 from graphssl.runtime.memory import require_memory
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from graphssl.data.cells import distinct_text, parse_numbers
 from graphssl.errors import InputError, check_choice
 from graphssl.graphs import Graph
-from graphssl.inputs.cells import distinct_text, parse_numbers
 from graphssl.readers.dataset import Dataset, Request, no_extras
 from graphssl.readers.delimited import DELIMITERS, open_text, records
 

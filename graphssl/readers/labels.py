@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from graphssl.data.cells import tidy
+from graphssl.data.labels import SOFT_MARKERS, is_missing
 from graphssl.errors import InputError, name_some
-from graphssl.inputs.cells import tidy
-from graphssl.inputs.labels import SOFT_MARKERS, is_missing
 from graphssl.readers.arrays import load_npy
 from graphssl.readers.dataset import Dataset, Request, cells_of
 from graphssl.readers.delimited import DELIMITERS, open_text

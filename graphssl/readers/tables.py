@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from graphssl.data.table import Table
 from graphssl.errors import InputError, check_choice, import_extra
-from graphssl.inputs.table import Table
 from graphssl.readers.dataset import Dataset, Request, cells_of
 from graphssl.readers.delimited import HEAD_ROWS, drop_blank_rows, read_delimited
 from graphssl.readers.header import find_header
@@ -88,7 +88,7 @@ def read_frame(path: Path, form: str, request: Request, as_text: Collection[str]
 
 
 def _folder(path: Path, request: Request) -> Any:
-    from graphssl.inputs.folder import ParquetFolder
+    from graphssl.io.parquet_folder import ParquetFolder
 
     return ParquetFolder(path, decimal=request.decimal, dates=request.dates)
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from graphssl.confidence.status import GIVEN
+from graphssl.data.labels import encode_labels
 from graphssl.errors import import_extra
 from graphssl.graphs import Edges, Graph
-from graphssl.inputs.labels import encode_labels
-from graphssl.report.colours import class_colours
-from graphssl.report.layout import lay_out, map_rows
-from graphssl.workflows.result import Result
-from graphssl.workflows.status import GIVEN
+from graphssl.graphs.layout import lay_out, map_rows
+from graphssl.pipelines.result import Result
+from graphssl.plots.colours import class_colours
 
 LEGEND_CLASSES = 20
 

@@ -6,14 +6,14 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from graphssl.active import suggest_with_reasons
+from graphssl.confidence.status import GIVEN, STATUSES
 from graphssl.errors import InputError
-from graphssl.inputs.features import sample_rows
-from graphssl.report.colours import class_colours, confidence_colour
-from graphssl.report.layout import lay_out, map_rows
+from graphssl.graphs.layout import lay_out, map_rows
+from graphssl.pipelines.result import Result
+from graphssl.plots.colours import class_colours, confidence_colour
+from graphssl.runtime.rows import sample_rows
 from graphssl.runtime.threads import use_threads
-from graphssl.workflows.result import Result
-from graphssl.workflows.status import GIVEN, STATUSES
-from graphssl.workflows.suggest import suggest_with_reasons
 
 LISTED = 20
 CLASSES_LISTED = 30

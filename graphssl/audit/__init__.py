@@ -1,0 +1,5 @@
+"""Ranks the given labels by how wrong they look."""
+
+from graphssl.audit.run import DETECTORS, Audit, audit_labels, audit_setup
+
+__all__ = ["DETECTORS", "Audit", "audit_labels", "audit_setup"]

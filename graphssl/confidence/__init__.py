@@ -1,0 +1,1 @@
+"""From a method's scores to classes, and to how sure each is."""

@@ -1,0 +1,1 @@
+"""What a job is given: rows with their ids, typed columns, labels and perhaps a graph."""

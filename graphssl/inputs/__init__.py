@@ -1,1 +1,0 @@
-"""Checks features, encodes labels and prepares features: the only package that does."""

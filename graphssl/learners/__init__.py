@@ -1,0 +1,1 @@
+"""Supervised models of a matrix, which the methods and the automatic default build on."""

@@ -1,0 +1,1 @@
+"""Whole jobs, from a `Dataset` to an answer."""

@@ -1,1 +1,0 @@
-"""Files: read without unpickling, written whole or not at all."""

@@ -1,1 +1,0 @@
-"""Whole jobs, from the caller's data to an answer."""

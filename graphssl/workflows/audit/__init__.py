@@ -1,5 +1,0 @@
-"""Ranks the given labels by how wrong they look."""
-
-from graphssl.workflows.audit.run import DETECTORS, Audit, audit_labels, audit_setup
-
-__all__ = ["DETECTORS", "Audit", "audit_labels", "audit_setup"]

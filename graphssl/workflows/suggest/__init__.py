@@ -1,5 +1,0 @@
-"""Chooses the rows to label next."""
-
-from graphssl.workflows.suggest.run import STRATEGIES, suggest_labels, suggest_with_reasons
-
-__all__ = ["STRATEGIES", "suggest_labels", "suggest_with_reasons"]
