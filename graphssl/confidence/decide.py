@@ -25,7 +25,7 @@ def to_probabilities(solution: Solution, problem: Problem) -> np.ndarray:
     probabilities = exponentiate(evidence, softmax_factor(evidence)) if solution.is_signed else np.maximum(evidence, 0)
     if solution.allowed is not None:
         probabilities *= solution.allowed
-    faint = solution.faint[~problem.is_labelled[solution.faint]]
+    faint = solution.underflowed[~problem.is_labelled[solution.underflowed]]
     if len(faint):
         probabilities[problem.rows] = problem.targets
         borrow_from_nearest(probabilities, problem, faint)

@@ -39,7 +39,7 @@ class Convergence:
 class Answer(NamedTuple):
     x: np.ndarray
     convergence: Convergence
-    faint: np.ndarray  # rows whose values all lie below the solver's error
+    underflowed: np.ndarray  # rows whose values all lie below the solver's error
 
 
 class LaplacianSystem:

@@ -46,7 +46,7 @@ class CorrectAndSmooth(LinearMethod, name="correct-and-smooth"):
         spread = spreader(problem, self.correct_alpha, tol)
         spread_errors = spread(problem.rows, errors, fades=True)
         sizes = np.abs(spread_errors.x).sum(axis=1, keepdims=True)
-        sizes[spread_errors.faint] = 0  # scaling up rounding noise would correct nothing
+        sizes[spread_errors.underflowed] = 0  # scaling up rounding noise would correct nothing
         guesses += np.abs(errors).sum(axis=1).mean() * spread_errors.x / np.where(sizes > 0, sizes, np.inf)
         guesses[problem.rows] = problem.targets
         spread = spread if self.smooth_alpha == self.correct_alpha else spreader(problem, self.smooth_alpha, tol)

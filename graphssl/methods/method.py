@@ -76,7 +76,7 @@ class Solution:
 
     Attributes:
         scores: (n, c), exactly as the method's formula defines them.
-        faint: Rows whose scores lie below the solver's error, and so decide nothing.
+        underflowed: Rows whose scores lie below the solver's error, and so decide nothing.
         evidence: What decides the classes, where that is not the scores.
         is_signed: Signed evidence becomes probabilities by a softmax; the rest, by dividing by each row's sum.
         allowed: (n, c) factors on the probabilities; 0 rules a class out.
@@ -89,7 +89,7 @@ class Solution:
 
     scores: np.ndarray
     convergence: Convergence = field(default_factory=Convergence)
-    faint: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
+    underflowed: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
     evidence: np.ndarray | None = None
     is_signed: bool = False
     allowed: np.ndarray | None = None

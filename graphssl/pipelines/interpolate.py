@@ -47,7 +47,7 @@ def _numbers(setup: Setup, numbers: np.ndarray) -> tuple[Solution, np.ndarray, n
     standard, reach = solution.scores[:, :-1], solution.scores[:, -1:]
     values = mean + spread * (standard if solution.is_signed else standard / np.where(reach > 0, reach, np.inf))
     values[problem.rows] = numbers
-    if len(faint := solution.faint[~problem.is_labelled[solution.faint]]):
+    if len(faint := solution.underflowed[~problem.is_labelled[solution.underflowed]]):
         borrow_from_nearest(values, problem, faint)
     solution.scores = spread * standard + mean * reach
     native = None
