@@ -22,7 +22,7 @@ def result():
 
 @pytest.mark.parametrize("rows", [np.arange(1797), np.arange(0, 1797, 2)])
 def test_the_map_keeps_classes_together(digits, rows):
-    places, truth = lay_out(build_graph(digits[0]), rows), digits[2][rows]
+    places, truth = lay_out(build_graph(digits[0]).weights, rows), digits[2][rows]
     assert (truth[KDTree(places).query(places, 2)[1][:, 1]] == truth).mean() > 0.9
 
 

@@ -12,10 +12,12 @@ import scipy.sparse as sp
 from graphssl.data.labels import AUTO, encode_labels
 from graphssl.errors import InputError
 from graphssl.graphs.components import connected_components
-from graphssl.graphs.edges import with_values
+from graphssl.graphs.edges import Edges, with_values
 from graphssl.graphs.given import check_weights, weights_from_edges
+from graphssl.graphs.layout import lay_out, map_rows
 from graphssl.graphs.points import spatial
 from graphssl.graphs.stats import describe
+from graphssl.plots.figures import draw_graph
 from graphssl.runtime.threads import in_spans
 
 if TYPE_CHECKING:
@@ -90,9 +92,14 @@ class Graph:
 
     def plot(self, labels: Any = None) -> "Figure":
         """A matplotlib figure of the graph, or of a sample of a large one, coloured by any labels."""
-        from graphssl.report.figures import plot_graph
-
-        return plot_graph(self, labels)
+        rows = map_rows(len(self))
+        edges = Edges.from_matrix(self.weights[rows][:, rows])
+        known = encode_labels(np.full(len(self), -1) if labels is None else labels, len(self), min_classes=0)
+        title = f"{len(self):,} rows, {self.n_edges:,} edges"
+        if len(rows) < len(self):
+            title += f" ({len(rows):,} rows shown)"
+        edge_pairs = np.column_stack([edges.heads, edges.tails])
+        return draw_graph(lay_out(self.weights, rows), edge_pairs, known.codes[rows], known.classes, title)
 
     @property
     def n_components(self) -> int:

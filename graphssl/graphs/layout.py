@@ -1,76 +1,125 @@
-"""A 2-D map of some of a graph's rows."""
+"""A 2-D map of some of a graph's rows.
+
+1. Random noise is diffused along the whole graph, so that linked rows get like values: an embedding.
+2. The rows to be shown start at the embedding's first two principal components.
+3. Stochastic gradient steps pull linked rows together and push random pairs apart, as in LargeVis and UMAP.
+   Where only a sample is shown, few of its rows share an edge, so they are linked by their neighbours in the embedding.
+"""
 
 import numpy as np
+import scipy.sparse as sp
 
-from graphssl.graphs import KNN, Edges, Graph, Points
+from graphssl.graphs.edges import Edges, map_edges, with_values
+from graphssl.graphs.weights import mean_local_kernel
 from graphssl.linalg import LaplacianSystem
-from graphssl.neighbors import Search
+from graphssl.neighbors import find_neighbors
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.rows import Matrix, sample_rows
 from graphssl.runtime.threads import use_threads
 
-MAP_ROWS = 3000
-EPOCHS = 200
-REPULSIONS = 5
+MAP_ROWS = 3000  # keeps an HTML page under 600 kB
+RESTART = 0.03  # of the diffusion's random walk, which so runs about 30 steps
+NOISE_COLUMNS = 16  # per batch; batches bound the memory on a large graph
+NOISE_BATCHES = 2
+EMBEDDING_NEIGHBORS = 10  # as in the default graph
+EPOCHS = 200  # UMAP's default on large data
+NEGATIVE_SAMPLES = 5  # random rows pushed away per edge; UMAP's default
+EDGES_PER_ROW = 4  # drawn in each epoch
 
 
 def map_rows(count: int, wanted: np.ndarray | None = None) -> np.ndarray:
-    """A sample that keeps a picture light, with some rows that must be in it."""
+    """The rows to show out of `count`, in order: a sample that keeps a picture light, and any `wanted` ones."""
     sample = sample_rows(np.arange(count), MAP_ROWS)
     return sample if wanted is None else np.union1d(sample, wanted)
 
 
-def lay_out(graph: Graph, rows: np.ndarray, features: Matrix | None = None) -> np.ndarray:
-    """(rows, 2) within the unit square: the features if they are 2-D, else a layout that keeps neighbours close."""
+def lay_out(weights: sp.csr_matrix, rows: np.ndarray, features: Matrix | None = None) -> np.ndarray:
+    """Positions for some of a graph's rows, centred in the unit square.
+
+    Args:
+        weights: (n, n), symmetric.
+        rows: The rows to place, in order.
+        features: (n, d). If d is 2, they are the map.
+
+    Returns:
+        (len(rows), 2).
+    """
     if isinstance(features, np.ndarray) and features.shape[1] == 2:
-        points = features[rows].astype(float)
+        positions = features[rows].astype(float)
     else:
         with use_threads(None):
-            points = _force_layout(graph, rows)
-    points -= points.min(axis=0)
-    points /= points.max() or 1
-    return np.asarray(points + (1 - points.max(axis=0)) / 2)
+            positions = _force_layout(weights, rows)
+    positions -= positions.min(axis=0)
+    positions /= positions.max() or 1
+    margins = (1 - positions.max(axis=0)) / 2
+    return positions + margins
 
 
-def _force_layout(graph: Graph, rows: np.ndarray) -> np.ndarray:
-    """Noise diffused along the graph gives linked rows like values, which stand in for features."""
-    rng, degrees = np.random.default_rng(0), np.maximum(graph.degrees, 1e-9 * (graph.degrees.max() or 1))
-    system = LaplacianSystem(graph.weights, 0.03 * degrees, np.ones(len(graph), bool))
-    everyone, parts = np.arange(len(graph)), []
-    for _ in range(2):
-        values = rng.standard_normal((len(graph), 16))
+def _force_layout(weights: sp.csr_matrix, rows: np.ndarray) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    embedding = _diffusion_embedding(weights, rows, rng)
+    is_whole_graph = len(rows) == weights.shape[0]
+    heads, tails, edge_weights = Edges.from_matrix(weights if is_whole_graph else _neighbor_weights(embedding))
+
+    axes, singular_values, _ = np.linalg.svd(embedding - embedding.mean(axis=0), full_matrices=False)
+    jitter = rng.normal(0, 0.1, (len(rows), 2))  # parts the rows that have the same embedding
+    positions = 10 * axes[:, :2] * singular_values[:2] + jitter
+    if not len(heads):
+        return positions
+
+    chances = np.sqrt(edge_weights, dtype=float)  # heavier edges are drawn more often
+    chances /= chances.sum()
+    for epoch in range(EPOCHS):
+        drawn = rng.choice(len(chances), EDGES_PER_ROW * len(rows), p=chances)
+        negatives = rng.integers(len(rows), size=(len(drawn), NEGATIVE_SAMPLES))
+        heads, tails = tails, heads  # only heads are pushed, so the ends take turns
+        _gradient_steps(positions, heads[drawn], tails[drawn], negatives, 1 - epoch / EPOCHS)
+    return positions
+
+
+def _diffusion_embedding(weights: sp.csr_matrix, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Unit vectors for `rows`: noise smoothed twice by (L + μD)⁻¹ μD, with μ = `RESTART`."""
+    n_rows = weights.shape[0]
+    degrees = weights @ np.ones(n_rows)
+    degrees = np.maximum(degrees, 1e-9 * (degrees.max() or 1))  # an isolated row would make the system singular
+    restarts = RESTART * degrees
+    system = LaplacianSystem(weights, restarts, np.ones(n_rows, bool))
+    batches = []
+    for _ in range(NOISE_BATCHES):
+        values = rng.standard_normal((n_rows, NOISE_COLUMNS))
         for _ in range(2):
-            values = system.solve(everyone, 0.03 * degrees[:, None] * values, 1e-2).x
-        parts.append(values[rows])
-    sketch = np.hstack(parts)
-    sketch /= np.linalg.norm(sketch, axis=1, keepdims=True)
-    links = Edges.from_matrix(
-        graph.weights if len(rows) == len(graph) else KNN().build(Points(sketch, Search())).weights
-    )
-    axes, sizes, _ = np.linalg.svd(sketch - sketch.mean(axis=0), full_matrices=False)
-    points = 10 * axes[:, :2] * sizes[:2] + rng.normal(0, 0.1, (len(rows), 2))
-    # Heavier edges are drawn more often.
-    strengths = np.sqrt(links.lengths, dtype=float)
-    for epoch in range(EPOCHS if len(strengths) else 0):
-        drawn = links.take(rng.choice(len(strengths), 4 * len(rows), p=strengths / strengths.sum()))
-        strangers = rng.integers(len(rows), size=(len(drawn.heads), REPULSIONS))
-        ends = drawn[:2] if epoch % 2 else drawn[1::-1]
-        _nudge(points, *ends, strangers, 1 - epoch / EPOCHS)
-    return np.asarray(points)
+            values = system.solve(np.arange(n_rows), restarts[:, None] * values, 1e-2).x
+        batches.append(values[rows])
+    embedding = np.hstack(batches)
+    return embedding / np.linalg.norm(embedding, axis=1, keepdims=True)
+
+
+def _neighbor_weights(embedding: np.ndarray) -> sp.csr_matrix:
+    """The weights of the embedding's kNN graph."""
+    near = find_neighbors(embedding, EMBEDDING_NEIGHBORS)
+    lengths = Edges.from_lists(near).to_matrix(len(embedding))
+    return with_values(lengths, map_edges(lengths, near.radii(), mean_local_kernel, np.float32))
 
 
 @kernel
-def _nudge(points: np.ndarray, heads: np.ndarray, tails: np.ndarray, strangers: np.ndarray, rate: float) -> None:
-    """Gradient steps on log(1 + d²) for linked rows and log(1 + 1/d²) for random pairs, as in LargeVis and UMAP."""
+def _gradient_steps(
+    positions: np.ndarray, heads: np.ndarray, tails: np.ndarray, negatives: np.ndarray, learning_rate: float
+) -> None:
+    """Descend on log(1 + d²) for each edge, and on log(1 + 1/d²) from its head to each of its `negatives`."""
     for edge in range(len(heads)):
         head = heads[edge]
-        for turn in range(-1, strangers.shape[1]):
-            other = tails[edge] if turn < 0 else strangers[edge, turn]
-            across, up = points[head, 0] - points[other, 0], points[head, 1] - points[other, 1]
-            squared = across * across + up * up
-            force = rate * (-0.5 if turn < 0 else 1 / (0.1 + squared)) / (1 + squared)
-            points[head, 0] += force * across
-            points[head, 1] += force * up
-            if turn < 0:
-                points[other, 0] -= force * across
-                points[other, 1] -= force * up
+        tail = tails[edge]
+        dx = positions[head, 0] - positions[tail, 0]
+        dy = positions[head, 1] - positions[tail, 1]
+        pull = learning_rate * 0.5 / (1 + (dx * dx + dy * dy))
+        positions[head, 0] -= pull * dx
+        positions[head, 1] -= pull * dy
+        positions[tail, 0] += pull * dx
+        positions[tail, 1] += pull * dy
+        for other in negatives[edge]:
+            dx = positions[head, 0] - positions[other, 0]
+            dy = positions[head, 1] - positions[other, 1]
+            squared = dx * dx + dy * dy
+            push = learning_rate * (1 / (0.1 + squared)) / (1 + squared)  # 0.1 keeps it finite at d = 0
+            positions[head, 0] += push * dx
+            positions[head, 1] += push * dy

@@ -24,10 +24,14 @@ def local_kernel(distances: np.ndarray, radii: np.ndarray) -> np.ndarray:
         return np.exp(-LOCAL_DECAY * np.minimum(distances / np.maximum(radii, np.finfo(np.float32).tiny), 3) ** 2)
 
 
+def mean_local_kernel(distances: np.ndarray, head_radii: np.ndarray, tail_radii: np.ndarray) -> np.ndarray:
+    return (local_kernel(distances, head_radii) + local_kernel(distances, tail_radii)) / 2
+
+
 def local_gaussian(lengths: sp.csr_matrix, points: Points, k: int) -> np.ndarray:
     """The mean over both ends of exp(-4 d² / r²), where r is that end's distance to its k-th neighbour."""
     radii = points.spatial(points.neighbors(k).radii())
-    return _by_ends(lengths, points, radii, lambda d, r, s: (local_kernel(d, r) + local_kernel(d, s)) / 2)
+    return _by_ends(lengths, points, radii, mean_local_kernel)
 
 
 def self_tuning(lengths: sp.csr_matrix, points: Points, k: int) -> np.ndarray:

@@ -1,24 +1,32 @@
-"""The colours that the page and the figures share."""
+"""The colours that the HTML page and the figures share."""
 
 from colorsys import hls_to_rgb
 
 import numpy as np
 
-# Tableau's ten, without its grey, which marks rows with no label.
-FIRST = ("#4e79a7", "#f28e2b", "#e15759", "#76b7b2", "#59a14f", "#edc948", "#b07aa1", "#ff9da7", "#9c755f", "#17375e")
+# Tableau's ten, with a navy in place of its grey, since grey marks the rows without a label.
+PALETTE = ("#4e79a7", "#f28e2b", "#e15759", "#76b7b2", "#59a14f", "#edc948", "#b07aa1", "#ff9da7", "#9c755f", "#17375e")
 UNLABELLED = "#b8b8b8"
-UNSURE, SURE = (215, 48, 39), (200, 220, 235)
+# Red to pale blue, in RGB, so that the doubtful rows stand out.
+LOW_CONFIDENCE = np.array([215, 48, 39])
+HIGH_CONFIDENCE = np.array([200, 220, 235])
+GOLDEN_RATIO = 0.618  # as a step round the hue circle, it spreads any number of hues evenly
 
 
-def class_colours(count: int) -> np.ndarray:
-    """One per class, then one for code -1."""
-    hues = (hls_to_rgb(0.618 * i % 1, 0.35 + 0.12 * (i % 3), 0.65) for i in range(count - len(FIRST)))
-    return np.array([*FIRST[:count], *(_hex(255 * np.array(rgb)) for rgb in hues), UNLABELLED])
+def class_colours(n_classes: int) -> np.ndarray:
+    """(n_classes + 1,) hex colours. The last is for rows without a label, so that the code -1 selects it."""
+    colours = list(PALETTE[:n_classes])
+    for extra in range(n_classes - len(PALETTE)):
+        hue = GOLDEN_RATIO * extra % 1
+        lightness = 0.35 + 0.12 * (extra % 3)  # three levels tell close hues apart
+        colours.append(_to_hex(255 * np.array(hls_to_rgb(hue, lightness, 0.65))))
+    return np.array([*colours, UNLABELLED])
 
 
 def confidence_colour(confidence: float) -> str:
-    return _hex(np.array(UNSURE) + np.nan_to_num(confidence) * (np.array(SURE) - UNSURE))
+    """The hex colour of a confidence from 0 to 1. NaN counts as 0."""
+    return _to_hex(LOW_CONFIDENCE + np.nan_to_num(confidence) * (HIGH_CONFIDENCE - LOW_CONFIDENCE))
 
 
-def _hex(channels: np.ndarray) -> str:
-    return "#" + bytes(channels.round().astype(np.uint8)).hex()
+def _to_hex(rgb: np.ndarray) -> str:
+    return "#" + bytes(rgb.round().astype(np.uint8)).hex()

@@ -18,7 +18,7 @@ LEGEND_CLASSES = 20
 def plot_result(result: Result) -> Any:
     figure = import_extra("matplotlib.figure", "plot").Figure(figsize=(13, 4.5), layout="constrained")
     rows, points = map_rows(len(result.labels)), result.setup.points
-    places, is_given = lay_out(result.graph, rows, points and points.features), result.status_codes == GIVEN
+    places, is_given = lay_out(result.graph.weights, rows, points and points.features), result.status_codes == GIVEN
     if result.codes is None:
         axis, values = figure.subplots(), result.labels.reshape(len(result.labels), -1)[rows, 0]
         figure.colorbar(axis.scatter(*places.T, c=values, s=6), label="first output")
@@ -39,7 +39,7 @@ def plot_result(result: Result) -> Any:
 def plot_graph(graph: Graph, labels: Any) -> Any:
     figure = import_extra("matplotlib.figure", "plot").Figure(figsize=(7, 6), layout="constrained")
     axis, rows = figure.subplots(), map_rows(len(graph))
-    places, edges = lay_out(graph, rows), Edges.from_matrix(graph.weights[rows][:, rows])
+    places, edges = lay_out(graph.weights, rows), Edges.from_matrix(graph.weights[rows][:, rows])
     lines = np.stack([places[edges.heads], places[edges.tails]], axis=1)
     axis.add_collection(import_extra("matplotlib.collections", "plot").LineCollection(lines, color="#0003", lw=0.4))
     known = encode_labels(np.full(len(graph), -1) if labels is None else labels, len(graph), min_classes=0)

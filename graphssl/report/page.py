@@ -66,7 +66,7 @@ def _dots(result: Result, ids: np.ndarray, suspects: np.ndarray, upcoming: np.nd
     given, points = sample_rows(np.flatnonzero(result.status_codes == GIVEN), 200), result.setup.points
     rows = map_rows(len(ids), np.r_[given, suspects, upcoming])
     places, colours = (
-        20 + 960 * lay_out(result.graph, rows, points and points.features),
+        20 + 960 * lay_out(result.graph.weights, rows, points and points.features),
         class_colours(len(result.classes)),
     )
     marks = dict.fromkeys(given, "given") | dict.fromkeys(upcoming, "next") | dict.fromkeys(suspects, "suspect")
