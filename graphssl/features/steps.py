@@ -1,0 +1,118 @@
+"""The steps of a preparation. Each is a record of arrays that turns a block of rows into another, row by row.
+
+A block is a NumPy array, a CSR matrix or, on a GPU, a tensor.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.runtime.rows import Matrix
+from graphssl.runtime.tensors import as_float32, beside, namespace, to_host
+
+LARGEST = 1e15  # its square, summed over the columns, is still finite in float32
+
+
+@dataclass(frozen=True, eq=False)
+class Centring:
+    """x ↦ (x - centre) / scale, for columns that share a unit."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+
+    def __call__(self, block: Matrix) -> Matrix:
+        rows = _standardised(block, self.centre, self.scale)
+        return as_float32(namespace(rows).clip(rows, -LARGEST, LARGEST))
+
+
+@dataclass(frozen=True, eq=False)
+class Squashing:
+    """x ↦ gain · asinh((x - centre) / scale), for columns in mixed units: linear near the centre, logarithmic far off."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    gain: np.ndarray
+
+    def __call__(self, block: Matrix) -> Matrix:
+        rows = _standardised(block, self.centre, self.scale)
+        return as_float32(namespace(rows).arcsinh(rows) * beside(rows, self.gain))
+
+
+@dataclass(frozen=True, eq=False)
+class SquareRoots:
+    """x ↦ √x, then rows of unit length: distances between pixels or counts become Hellinger's."""
+
+    def __call__(self, block: Matrix) -> Matrix:
+        values = as_float32(densified(block))
+        xp = namespace(values)
+        roots = xp.sqrt(values) if values.min() >= 0 else xp.copysign(xp.sqrt(abs(values)), values)
+        return unit_rows(roots)
+
+
+@dataclass(frozen=True, eq=False)
+class TermWeighting:
+    """Keeps the sorted `columns`, takes log(1 + x) of counts, multiplies by `weights`, and gives rows unit length."""
+
+    columns: np.ndarray
+    weights: np.ndarray
+    is_counts: bool
+
+    def __call__(self, block: Matrix) -> sp.csr_matrix:
+        rows = take_columns(sp.csr_matrix(to_host(block)), self.columns)
+        values = np.copysign(np.log1p(np.abs(rows.data)), rows.data) if self.is_counts else rows.data
+        rows.data = values * self.weights[rows.indices]
+        return unit_rows(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """x ↦ x · axes - offset.
+
+    With a `lift`, a last column of that value is added and each row gets length 1. That compares directions, as
+    cosine does, but still tells apart rows near the centre.
+    """
+
+    axes: np.ndarray
+    offset: np.ndarray
+    lift: float
+
+    def __call__(self, block: Matrix) -> Matrix:
+        rows = block @ beside(block, self.axes) - beside(block, self.offset)
+        if not self.lift:
+            return as_float32(rows)
+        xp = namespace(rows)
+        lifted = xp.concatenate([rows, xp.full_like(rows[:, :1], self.lift)], axis=1)
+        return as_float32(unit_rows(lifted))
+
+
+Scaling = Centring | Squashing | SquareRoots | TermWeighting
+
+
+def densified(block: Matrix) -> Matrix:
+    return block.toarray() if sp.issparse(block) else block
+
+
+def take_columns(matrix: sp.csr_matrix, columns: np.ndarray) -> sp.csr_matrix:
+    """`matrix[:, columns]` in float32 for sorted columns, without memory for each of the others."""
+    places = np.minimum(np.searchsorted(columns, matrix.indices), len(columns) - 1)
+    values = np.where(columns[places] == matrix.indices, matrix.data, 0).astype(np.float32)
+    taken = sp.csr_matrix((values, places, matrix.indptr.copy()), shape=(matrix.shape[0], len(columns)))
+    taken.eliminate_zeros()
+    return taken
+
+
+def unit_rows(rows: Matrix) -> Matrix:
+    """Give each row length 1, in place. A row of zeros stays so."""
+    if sp.issparse(rows):
+        lengths = np.sqrt(rows.power(2).sum(axis=1).A1)
+        rows.data /= np.repeat(np.maximum(lengths, 1e-300), np.diff(rows.indptr))
+        return rows.astype(np.float32)
+    xp = namespace(rows)
+    rows *= 1 / xp.sqrt(xp.linalg.vecdot(rows, rows)).clip(1e-30)[:, None]
+    return rows
+
+
+def _standardised(block: Matrix, centre: np.ndarray, scale: np.ndarray) -> Matrix:
+    rows = densified(block)
+    return (rows - beside(rows, centre)) / beside(rows, scale)
