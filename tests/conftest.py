@@ -1,5 +1,3 @@
-import hashlib
-import os
 from pathlib import Path
 
 import numpy as np
@@ -7,11 +5,6 @@ import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).parents[1]
-
-# Numba's cache misses edits to a kernel's callees in other files, so the tests key it on all of them.
-_shared = [path.read_bytes() for path in sorted((ROOT / "graphssl").rglob("*.py"))]
-_key = hashlib.sha256(b"".join(text for text in _shared if b"intrinsic" in text or b"subroutine" in text))
-os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".pytest_cache" / f"numba-{_key.hexdigest()[:12]}")
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")

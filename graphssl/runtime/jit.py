@@ -1,9 +1,16 @@
-"""Numba compilation with the settings that every kernel shares."""
+"""Numba compilation with the settings that every kernel shares.
+
+A kernel is a function compiled to machine code. Kernels are serial and release the GIL, and
+`graphssl.runtime.threads` runs them side by side.
+"""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
+
+from graphssl.runtime.kernel_cache import KernelCache
 
 Kernel = Callable[..., Any]
 
@@ -12,11 +19,11 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no
 
 
 def kernel(function: Kernel) -> Kernel:
-    """Compile on first call, cached on disk. Kernels are serial and release the GIL."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # Numba found no writable cache folder
-        return numba.njit(**_OPTIONS)(function)
+    """Compile on first call, and keep the machine code on disk until anything that it was made from changes."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Numba found no writable folder, so each process compiles for itself
+        dispatcher._cache = KernelCache(dispatcher)
+    return dispatcher
 
 
 def subroutine(function: Kernel) -> Kernel:
