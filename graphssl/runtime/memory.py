@@ -1,31 +1,31 @@
 """Refuses a job that cannot fit, before it starts."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 
 from graphssl.errors import InputError
+from graphssl.runtime.limits import memory_headroom
 
-TRIFLE = 2**27
-CONTAINER = Path("/sys/fs/cgroup")
+UNCHECKED_BYTES = 2**27  # less than the libraries themselves take, so small jobs skip the look at the system
 
 
 def available_memory() -> float:
-    """Free memory, within any limit on this process or its container."""
+    """Free bytes, within any limit on this process or on the control groups that it is in."""
     import psutil
 
-    process = psutil.Process()
-    free = [psutil.virtual_memory().available]
-    if hasattr(psutil, "RLIMIT_AS") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        free.append(limit - process.memory_info().vms)
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            free.append(int((CONTAINER / name).read_text()) - process.memory_info().rss)
+    free = [psutil.virtual_memory().available, memory_headroom()]
+    if hasattr(psutil, "RLIMIT_AS"):  # Linux and FreeBSD
+        process = psutil.Process()
+        address_space = process.rlimit(psutil.RLIMIT_AS)[0]
+        if address_space > 0:
+            free.append(address_space - process.memory_info().vms)
     return float(max(0, min(free)))
 
 
 def require_memory(size: float, what: str, advice: str | Callable[[float], str]) -> None:
-    """The advice may depend on the bytes that are free."""
-    if size > TRIFLE and size > (available := available_memory()):
-        advice = advice(available) if callable(advice) else advice
-        raise InputError(f"{what} needs about {size / 1e9:,.1f} GB, but {available / 1e9:,.1f} GB is free. {advice}")
+    """Raise an `InputError` unless `size` bytes are free. The advice may be a function of the bytes that are."""
+    if size <= UNCHECKED_BYTES:
+        return
+    available = available_memory()
+    if size > available:
+        remedy = advice(available) if callable(advice) else advice
+        raise InputError(f"{what} needs about {size / 1e9:,.1f} GB, but {available / 1e9:,.1f} GB is free. {remedy}")

@@ -1,38 +1,95 @@
-"""Lets one formula run on NumPy arrays and on PyTorch tensors, without importing PyTorch."""
+"""Lets one formula run on NumPy arrays and on PyTorch tensors, without importing PyTorch.
+
+A step over rows gets a block that is an array on the CPU and a tensor on a GPU, and must not ask which:
+
+    xp = namespace(block)
+    offsets = as_floats(block) - beside(block, centre)
+    return xp.sqrt((offsets * offsets).sum(axis=1))
+
+Where the two need different code, as a compiled kernel does, pair them in a `DualStep`. `is_tensor` and `to_device`
+are for the back ends' own modules.
+"""
+
+from __future__ import annotations
 
 import sys
 import warnings
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+if TYPE_CHECKING:
+    import torch
 
-def is_tensor(values: Any) -> bool:
-    return isinstance(values, getattr(sys.modules.get("torch"), "Tensor", ()))
+# A NumPy array, a SciPy sparse matrix or a PyTorch tensor. They share operators, but no type that a checker knows.
+Block: TypeAlias = Any
 
 
-def namespace(values: Any) -> Any:
+def is_tensor(values: object) -> bool:
+    pytorch = sys.modules.get("torch")
+    return pytorch is not None and isinstance(values, getattr(pytorch, "Tensor", ()))  # it may be half imported
+
+
+def namespace(values: Block) -> ModuleType:
     """`numpy` or `torch`; their functions of the same name agree as far as they are used here."""
     return sys.modules["torch"] if is_tensor(values) else np
 
 
-def beside(values: Any, constant: Any) -> Any:
+@dataclass(frozen=True)
+class DualStep:
+    """A step with one implementation for blocks in this process's memory, and another for those on a GPU."""
+
+    on_host: Callable[..., Block]
+    on_device: Callable[..., Block]
+
+    def __call__(self, block: Block, *parts: np.ndarray) -> Block:
+        step = self.on_device if is_tensor(block) else self.on_host
+        return step(block, *parts)
+
+
+def beside(values: Block, constant: Block) -> Block:
     """The constant in a form that combines with `values`."""
     return to_device(constant, values.device).to(values.dtype) if is_tensor(values) else constant
 
 
-def as_float32(values: Any) -> Any:
+def as_float32(values: Block) -> Block:
     return values.float() if is_tensor(values) else values.astype(np.float32, copy=False)
 
 
-def to_device(values: Any, device: Any) -> Any:
+def as_float64(values: Block) -> Block:
+    """Dense values in double precision, row by row in memory."""
+    return values.double() if is_tensor(values) else np.asarray(values, float, order="C")
+
+
+def as_floats(values: Block) -> Block:
+    """In float32 if that holds every value of their type, and otherwise in float64."""
+    if not is_tensor(values):
+        return values.astype(np.result_type(values.dtype, np.float32), copy=False)
+    fits_float32 = values.element_size() <= 2 or values.dtype == sys.modules["torch"].float32
+    return values.float() if fits_float32 else values.double()
+
+
+def dtype_of(values: Block) -> np.dtype:
+    """The NumPy type that holds the values."""
+    if not is_tensor(values):
+        return values.dtype
+    return to_host(values.new_empty(0)).dtype
+
+
+def to_device(values: Block, device: torch.device | str) -> torch.Tensor:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # and it is not written to
         return sys.modules["torch"].as_tensor(values, device=device)
 
 
-def to_host(values: Any) -> Any:
+def to_host(values: Block) -> Block:
+    """A tensor as a NumPy array, wherever it lies; anything else as it is."""
     if not is_tensor(values):
         return values
     values = values.detach().cpu()
-    return (values.float() if "bfloat" in str(values.dtype) else values).numpy()  # NumPy has no bfloat16
+    if values.dtype == sys.modules["torch"].bfloat16:  # NumPy has no such type
+        values = values.float()
+    return values.numpy()

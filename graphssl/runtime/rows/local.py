@@ -64,7 +64,7 @@ class LocalRows(Streamed):
         return np.array(self._source, dtype, copy=copy) if is_plain else super().__array__(dtype)
 
 
-def streamed(features: np.ndarray) -> Any:
+def stream_if_large(features: np.ndarray) -> Any:
     return LocalRows(features) if features.size > WHOLE_VALUES else features
 
 
