@@ -16,7 +16,7 @@ SHORTEST_TAIL = 25
 def describe(matrix: sp.csr_matrix, components: np.ndarray, codes: np.ndarray | None) -> dict[str, float]:
     degrees, rows = np.diff(matrix.indptr), np.arange(matrix.shape[0])
     spread, arrays = degrees.std(), (matrix.indptr, matrix.indices)
-    paths = np.sum(run_tasks(lambda source: _hops(*arrays, source), list(sample_rows(rows, PATH_SOURCES))), axis=0)
+    paths = np.sum(run_tasks(lambda source: _breadth_first(*arrays, source), list(sample_rows(rows, PATH_SOURCES))), axis=0)
     stats = {
         "rows": len(rows),
         "edges": int(matrix.nnz // 2),
@@ -58,7 +58,7 @@ def tail_exponent(degrees: np.ndarray) -> float:
 
 
 @kernel
-def _hops(starts: np.ndarray, columns: np.ndarray, source: int) -> tuple[int, int]:
+def _breadth_first(starts: np.ndarray, columns: np.ndarray, source: int) -> tuple[int, int]:
     """The total hops from the source to the rows that it reaches, and how many those are."""
     hops, queue = np.full(len(starts) - 1, -1, np.int32), np.empty(len(starts), np.int32)
     hops[source], queue[0], done, queued, total = 0, source, 0, 1, 0
