@@ -1,5 +1,7 @@
 """What every registered constructor and method must do."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -8,8 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from graphssl import Graph, InputError, build_graph, propagate
-from graphssl.graphs import Constructor
+from graphssl.graphs import KNN, Constructor
+from graphssl.graphs.link_prediction import link_scores
+from graphssl.graphs.weights import WEIGHTINGS
 from graphssl.methods import Method
+from graphssl.runtime import memory
 
 each_graph = pytest.mark.parametrize("graph", Constructor.registry)
 each_method = pytest.mark.parametrize("method", Method.registry)
@@ -137,3 +142,61 @@ def test_row_order_does_not_change_a_deterministic_graph(rng, graph):
     y, order = reveal(truth, 4), rng.permutation(160)
     plain, moved = build_graph(X, graph, y=y).weights, build_graph(X[order], graph, y=y[order]).weights
     np.testing.assert_allclose(moved.toarray(), plain[order][:, order].toarray(), atol=1e-5)
+
+
+@each_graph
+@pytest.mark.parametrize("weights", WEIGHTINGS)
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+def test_every_weighting_is_symmetric_to_the_last_bit(rng, graph, weights, metric):
+    X = rng.normal(size=(60, 5))
+    X[:8] = X[8]
+    W = build_graph(X, graph, y=reveal(np.arange(60) % 2, 3), k=4, weights=weights, metric=metric).weights
+    assert (W != W.T).nnz == 0
+    assert W.data.min() > 0
+
+
+@each_graph
+def test_a_huge_k_is_refused_before_memory_is_taken(rng, graph, monkeypatch):
+    monkeypatch.setattr(memory, "available_memory", lambda: 1e9)
+    X = rng.random((20_000, 2))
+    y = reveal(np.arange(20_000) % 2, 3)
+    assert peak_bytes_until_refused(lambda: build_graph(X, graph, y=y, k=15_000), "GB is free") < 2e7
+
+
+@each_graph
+def test_a_k_beyond_the_rows_means_all_of_them(rng, graph):
+    X = rng.normal(size=(12, 2))
+    y = reveal(np.arange(12) % 2, 2)
+    assert (build_graph(X, graph, y=y, k=10**20).weights != build_graph(X, graph, y=y, k=11).weights).nnz == 0
+
+
+@pytest.mark.parametrize(
+    ("graph", "options", "cause"),
+    [
+        ("epsilon", {"radius": 10.0}, "smaller radius"),
+        ("epsilon", {"radius": 0.2}, "smaller radius"),
+        ("near-regular", {"candidates": 15_000}, "GB is free"),
+        ("b-matching", {"candidates": 15_000}, "GB is free"),
+        ("mst-link", {"base": KNN(k=15_000)}, "GB is free"),
+    ],
+)
+def test_other_huge_options_are_refused_before_memory_is_taken(rng, graph, options, cause, monkeypatch):
+    monkeypatch.setattr(memory, "available_memory", lambda: 1e9)
+    X = rng.random((20_000, 2))
+    assert peak_bytes_until_refused(lambda: build_graph(X, graph, **options), cause) < 1e8
+
+
+def test_link_prediction_round_a_hub_is_refused_before_memory_is_taken(monkeypatch):
+    monkeypatch.setattr(memory, "available_memory", lambda: 1e9)
+    star = Graph.from_edges([(0, leaf) for leaf in range(1, 10_000)]).weights
+    assert peak_bytes_until_refused(lambda: link_scores(star, "jaccard"), "sparser base") < 1e8
+
+
+def peak_bytes_until_refused(call, cause):
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=cause):
+            call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

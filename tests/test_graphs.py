@@ -5,11 +5,13 @@ import scipy.sparse as sp
 from helpers import all_distances, blobs, edge_set, true_neighbors
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, dijkstra
 from sklearn.neighbors import kneighbors_graph
 
 from graphssl import Graph, InputError, build_graph, find_neighbors
 from graphssl.graphs import Constructor, Edges, MutualKNN, connect
+from graphssl.graphs.paths import nearest_sources
+from graphssl.graphs.weights import WEIGHTINGS
 
 
 def test_knn_graphs_match_scikit_learn(rng):
@@ -127,3 +129,41 @@ class EveryOther(Constructor):
 def test_a_researchers_constructor_needs_no_registration(rng):
     X = rng.normal(size=(100, 3))
     assert edge_set(build_graph(X, "test_graphs:EveryOther", step=10)) == edge_set(build_graph(X, k=1))
+
+
+def test_a_one_way_weighting_is_averaged_over_both_directions(rng, monkeypatch):
+    monkeypatch.setitem(WEIGHTINGS, "by-column", lambda lengths, points, k: 1.0 + lengths.indices)
+    W = build_graph(rng.normal(size=(50, 3)), weights="by-column").weights.tocoo()
+    np.testing.assert_array_equal(W.data, 1 + (W.row + W.col) / 2)
+
+
+@pytest.mark.parametrize("values", [lambda data: data[1:], lambda data: data * np.nan])
+def test_a_broken_weighting_is_refused(rng, monkeypatch, values):
+    monkeypatch.setitem(WEIGHTINGS, "broken", lambda lengths, points, k: values(lengths.data))
+    with pytest.raises(InputError, match="'broken' must return a finite number"):
+        build_graph(rng.normal(size=(50, 3)), weights="broken")
+
+
+@given(st.integers(2, 60), st.integers(0, 150), st.integers(0, 99))
+def test_nearest_sources_match_scipy_and_break_ties_by_number(n, count, seed):
+    rng = np.random.default_rng(seed)
+    lengths = Edges(rng.integers(n, size=count), rng.integers(n, size=count), rng.integers(1, 4, count)).to_matrix(n)
+    sources = np.unique(rng.integers(n, size=5))
+    expected = dijkstra(lengths, indices=sources)
+    origins, distances = nearest_sources(lengths, rng.permutation(sources))
+    np.testing.assert_array_equal(distances, expected.min(axis=0))
+    np.testing.assert_array_equal(origins, np.where(np.isfinite(distances), sources[expected.argmin(axis=0)], -1))
+
+
+class WithAnything(Constructor):
+    option: object = None
+
+
+def test_components_compare_and_describe_any_option():
+    assert WithAnything(option=np.arange(9)) == WithAnything(option=np.arange(9))
+    assert WithAnything(option={"a": [np.ones(2)]}) == WithAnything(option={"a": [np.ones(2)]})
+    assert WithAnything(option=np.arange(9)) != WithAnything(option=np.arange(8))
+    assert WithAnything(option=sp.eye(3)) != WithAnything(option=2 * sp.eye(3))
+    assert WithAnything(option=np.sqrt) != WithAnything(option=np.exp)
+    assert WithAnything(option=np.sqrt).describe() == "WithAnything (k=10, option=sqrt)"
+    assert WithAnything(option=np.array([1, 2])).describe(without=("k",)) == "WithAnything (option=[1, 2])"

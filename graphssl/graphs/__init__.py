@@ -1,4 +1,8 @@
-"""Graphs over rows, and the constructors that make them."""
+"""Graphs over rows, and the constructors that make them.
+
+`Constructor.build` has three steps: a subclass picks `Edges` from the `Points`, they are assembled into a symmetric
+matrix of lengths, and a weighting from `weights.py` turns the lengths into weights.
+"""
 
 from graphssl.graphs.constructor import Constructor
 from graphssl.graphs.edges import Edges
@@ -14,6 +18,19 @@ from graphssl.graphs.points import Points
 from graphssl.graphs.preferential import PreferentialAttachment
 
 __all__ = [
-    "GBILI", "KNN", "MST", "RGCLI", "BMatching", "Constructor", "Edges", "Epsilon", "Graph", "MSTLink", "MutualKNN",
-    "MutualKNNMST", "NearRegular", "Points", "PreferentialAttachment",
-]  # fmt: skip
+    "GBILI",
+    "KNN",
+    "MST",
+    "RGCLI",
+    "BMatching",
+    "Constructor",
+    "Edges",
+    "Epsilon",
+    "Graph",
+    "MSTLink",
+    "MutualKNN",
+    "MutualKNNMST",
+    "NearRegular",
+    "Points",
+    "PreferentialAttachment",
+]

@@ -1,7 +1,6 @@
 """Joins stranded components by their shortest edges, and finds the rows that only long edges reach."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,117 +13,158 @@ from graphssl.neighbors.exact import search_within, suits_tree
 from graphssl.neighbors.search import unpack
 from graphssl.neighbors.space import Space
 from graphssl.runtime.progress import stage
-from graphssl.runtime.rows import sample_rows, visit
+from graphssl.runtime.rows import sample_rows
+from graphssl.runtime.threads import run_tasks, spans
 
-EXACT_BUDGET = 5e10  # multiply-adds
-REPRESENTATIVES = 4096
-BRIDGE_QUANTILE = 0.1
-# An edge is far if it is this many times the neighbourhood radius of the looser or of the tighter end.
-FAR_FOR_BOTH, FAR_FOR_ONE = 1.25, 3
+EXACT_BUDGET = 5e10  # multiply-adds: about a second of exact search
+REPRESENTATIVES = 4096  # rows sampled beyond that budget; all their pairs cost little
+MAX_REFINEMENTS = 2  # of a sampled bridge; each costs two scans of the data per component
+BRIDGE_QUANTILE = 0.1  # a bridge spans a gap, so it weighs as much as the graph's lighter edges
+QUANTILE_SAMPLE = 2**16  # edges; plenty for one quantile
+ROWS_PER_TASK = 8192  # keeps the temporary arrays small
+# An edge spans a gap if it is longer than this many neighbourhood radii of its sparser end, or of its denser end.
+FAR_FOR_BOTH = 1.25
+FAR_FOR_ONE = 3
 
 
 def connect_graph(graph: Graph, points: Points, labelled: np.ndarray | None) -> Graph:
-    """Join the components that neighbour lists link, then any that still hold no label (None: all of them).
+    """Join the components that neighbour lists link, and then any that still hold no label.
 
-    Groups that lie apart and have labels of their own stay apart. A new edge weighs as much as the
-    graph's lighter ones.
+    Groups that lie apart and have labels of their own stay apart.
+
+    Args:
+        graph: Left as it is.
+        points: What the graph was built from.
+        labelled: The labelled rows; or None, to join all the components into one.
     """
     if graph.n_components == 1:
         return graph
     with stage("graph"):
-        near, components = points.nearby(), graph.components
-        is_crossing = np.empty(near.indices.shape, bool)
-        visit(near.indices, lambda ends, own: components[ends] != own[:, None], is_crossing.__setitem__, components)
-        crossing = Edges.from_lists(near, is_crossing)
-        components, bridges = merge_components(components, crossing)
+        components, bridges = merge_components(graph.components, _listed_crossings(points, graph.components))
         bridges = Edges.union(bridges, join_components(points, components, labelled))
         return _with_bridges(graph, bridges) if len(bridges.heads) else graph
 
 
+def _listed_crossings(points: Points, components: np.ndarray) -> Edges:
+    """The edges from each row to those of its near neighbours that lie in another component."""
+    near = points.nearby()
+    is_crossing = np.empty(near.indices.shape, bool)
+
+    def mark(rows: slice) -> None:
+        is_crossing[rows] = components[near.indices[rows]] != components[rows, None]
+
+    run_tasks(mark, spans(len(near), ROWS_PER_TASK))
+    return Edges.from_lists(near, is_crossing)
+
+
 def join_components(points: Points, components: np.ndarray, labelled: np.ndarray | None) -> Edges:
-    """Shortest edges that give every component a label or, with None, make them one."""
+    """The shortest edges that give every component one of the `labelled` rows or, with None, make them all one."""
     bridges = Edges.union()
-    while points.features is not None and len(rows := _stranded_rows(components, points.space, labelled)):
-        components, more = merge_components(components, shortest_exits(points.space, components, rows))
-        if not len(more.heads):
-            break
-        bridges = Edges.union(bridges, more)
-    return bridges
+    if points.features is None:
+        return bridges
+    while True:
+        stranded = _stranded_rows(components, points.space, labelled)
+        if not len(stranded):
+            return bridges
+        components, taken = merge_components(components, _shortest_exits(points.space, components, stranded))
+        if not len(taken.heads):
+            return bridges
+        bridges = Edges.union(bridges, taken)
 
 
 def _stranded_rows(components: np.ndarray, space: Space, labelled: np.ndarray | None) -> np.ndarray:
+    """The rows of the components that must look for a way out."""
     is_settled = np.zeros(components.max() + 1, bool)
-    is_settled[np.bincount(components).argmax() if labelled is None else components[labelled]] = True
-    is_settled[components[space.void]] = True
+    if labelled is None:
+        is_settled[np.bincount(components).argmax()] = True
+    else:
+        is_settled[components[labelled]] = True
+    is_settled[components[space.void]] = True  # an all-zero row has no cosine distance to anything
     return np.flatnonzero(~is_settled[components])
 
 
-def shortest_exits(space: Space, components: np.ndarray, rows: np.ndarray) -> Edges:
+def _shortest_exits(space: Space, components: np.ndarray, rows: np.ndarray) -> Edges:
     """For each component among `rows`, the shortest edge from those rows to another component.
 
     Where an exact search would take quadratic time, it starts from the closest pair of a sample and lets
     each end in turn look for a nearer partner.
     """
-    per_row = space.rows.nnz if space.is_sparse else space.rows.size
-    if suits_tree(space) or len(rows) * per_row <= EXACT_BUDGET:
+    cost_per_query = space.rows.nnz if space.is_sparse else space.rows.size
+    if suits_tree(space) or len(rows) * cost_per_query <= EXACT_BUDGET:
         return nearest_outside(space, components, rows).shortest_per(components)
-    firsts = np.unique(components, return_index=True)[1]
-    sample = np.setdiff1d(np.union1d(firsts, sample_rows(np.arange(len(space)), REPRESENTATIVES)), space.void)
-    inside = np.flatnonzero(np.isin(components[sample], components[rows]))
-    found = nearest_outside(space.subset(sample), components[sample], inside)
-    edges = found.renamed(sample).shortest_per(components)
-    for _ in range(int(min(2, EXACT_BUDGET / (2 * per_row * max(1, len(edges.heads)))))):
-        onward = nearest_outside(space, components, edges.heads)
-        back = nearest_outside(space, components, onward.tails)
-        edges = Edges.union(onward, Edges(back.tails, back.heads, back.lengths)).shortest_per(components)
-        edges = edges.take(np.isin(components[edges.heads], components[rows]))
-    return edges
+
+    _, first_rows = np.unique(components, return_index=True)  # so that no component is missed
+    sample = np.union1d(first_rows, sample_rows(np.arange(len(space)), REPRESENTATIVES))
+    sample = np.setdiff1d(sample, space.void)
+    queries = np.flatnonzero(np.isin(components[sample], components[rows]))
+    exits = nearest_outside(space.subset(sample), components[sample], queries)
+    exits = exits.renamed(sample).shortest_per(components)
+
+    cost_per_refinement = 2 * cost_per_query * max(1, len(exits.heads))
+    for _ in range(min(MAX_REFINEMENTS, int(EXACT_BUDGET / cost_per_refinement))):
+        outwards = nearest_outside(space, components, exits.heads)
+        back = nearest_outside(space, components, outwards.tails)
+        exits = Edges.union(outwards, Edges(back.tails, back.heads, back.lengths)).shortest_per(components)
+        exits = exits.take(np.isin(components[exits.heads], components[rows]))
+    return exits
 
 
 def nearest_outside(space: Space, components: np.ndarray, rows: np.ndarray) -> Edges:
     """An edge from each of `rows` to the nearest row of another component, where there is one."""
-    tails, lengths = (column[:, 0] for column in unpack(space, search_within(space, 1, rows, components), 1))
-    if space.is_sparse and space.metric == "cosine":  # rows that share no column are all equally far
+    indices, distances = unpack(space, search_within(space, 1, rows, components), 1)
+    tails = indices[:, 0]
+    lengths = distances[:, 0]
+    if space.is_sparse and space.metric == "cosine":
+        # The sparse search misses the rows that share no column. All are at distance 1, so any one of them will do.
         usable = np.setdiff1d(np.arange(len(space)), space.void)
         first = usable[0]
-        second = usable[np.argmax(components[usable] != components[first])]
-        alone = (tails < 0) & (first != second)
-        tails[alone], lengths[alone] = (np.where(components[rows[alone]] == components[first], second, first), 1)
+        outsider = usable[np.argmax(components[usable] != components[first])]
+        if outsider != first:
+            is_alone = tails < 0
+            tails[is_alone] = np.where(components[rows[is_alone]] == components[first], outsider, first)
+            lengths[is_alone] = 1
     return Edges(rows, tails, lengths).take(tails >= 0)
 
 
 def _with_bridges(graph: Graph, bridges: Edges) -> Graph:
-    added, old = bridges.to_matrix(len(graph)), graph.weights
-    positions = entry_positions(old, entry_rows(added), added.indices)
-    columns, starts = np.insert(old.indices, positions, added.indices), old.indptr + added.indptr
+    """A copy with more edges. They are inserted by position, since adding matrices would drop the zero lengths."""
+    weights = graph.weights
+    added = bridges.to_matrix(len(graph))
+    positions = entry_positions(weights, entry_rows(added), added.indices)
+    indices = np.insert(weights.indices, positions, added.indices)
+    indptr = weights.indptr + added.indptr
 
-    def extended(matrix: sp.csr_matrix, values: Any) -> sp.csr_matrix:
-        return sp.csr_matrix((np.insert(matrix.data, positions, values), columns, starts), shape=old.shape)
+    def extended(matrix: sp.csr_matrix, values: np.ndarray | np.floating) -> sp.csr_matrix:
+        return sp.csr_matrix((np.insert(matrix.data, positions, values), indices, indptr), shape=weights.shape)
 
-    weight = np.quantile(old.data[:: 1 + old.nnz // 2**16], BRIDGE_QUANTILE) if old.nnz else np.float32(1)
+    sample = weights.data[:: 1 + weights.nnz // QUANTILE_SAMPLE]
+    bridge_weight = np.quantile(sample, BRIDGE_QUANTILE) if len(sample) else np.float32(1)
     return dataclasses.replace(
         graph,
-        weights=extended(old, weight),
+        weights=extended(weights, bridge_weight),
         lengths=None if graph.lengths is None else extended(graph.lengths, added.data),
         description=f"{graph.description}; {len(bridges.heads):,} edges added to join components",
     )
 
 
 def distant_rows(graph: Graph, labelled: np.ndarray) -> np.ndarray:
-    """A mask of the rows whose every path to a label crosses a gap in the data."""
+    """(n,) whether a row's every path to the `labelled` rows crosses a gap in the data."""
     groups = natural_groups(graph)
     return ~np.isin(groups, groups[labelled], kind="table")
 
 
 def natural_groups(graph: Graph) -> np.ndarray:
-    """The components that are left without the edges that span gaps in the data."""
+    """(n,) the components that are left without the edges that span gaps in the data."""
     if graph.lengths is None or graph.radii is None:
         return graph.components
 
-    def is_near(lengths: np.ndarray, mine: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-        limits = np.minimum(FAR_FOR_BOTH * np.maximum(mine, theirs), FAR_FOR_ONE * np.minimum(mine, theirs))
-        is_within = spatial(lengths, graph.metric) <= limits
-        return is_within & (lengths != 1) if graph.metric == "cosine" else is_within  # 1: no column in common
+    def is_ordinary(lengths: np.ndarray, head_radii: np.ndarray, tail_radii: np.ndarray) -> np.ndarray:
+        sparser = np.maximum(head_radii, tail_radii)
+        denser = np.minimum(head_radii, tail_radii)
+        is_short = spatial(lengths, graph.metric) <= np.minimum(FAR_FOR_BOTH * sparser, FAR_FOR_ONE * denser)
+        if graph.metric == "cosine":
+            is_short &= lengths != 1  # at 1, the rows have no column in common
+        return is_short
 
-    keep = map_edges(graph.lengths, graph.radii, is_near, bool)
+    keep = map_edges(graph.lengths, graph.radii, is_ordinary, bool)
     return graph.components if keep.all() else connected_components(graph.lengths, keep)

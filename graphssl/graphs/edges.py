@@ -1,20 +1,37 @@
-"""Lists of edges, and their assembly into a symmetric sparse matrix."""
+"""Lists of edges, and operations on the stored entries of a CSR matrix."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 import scipy.sparse as sp
 
 from graphssl.errors import InputError
+from graphssl.graphs.assembly import symmetric_matrix
 from graphssl.neighbors import Neighbors
 from graphssl.runtime.jit import kernel
-from graphssl.runtime.simd import prefetch
 from graphssl.runtime.threads import run_split, run_tasks, spans
+
+# (the entries' values, a value of each entry's row, the same value of each entry's column) -> a result per entry
+EdgeFormula = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+ROWS_PER_TASK = 4096  # at the usual degrees, a task's temporary arrays then stay in the processor's cache
 
 
 class Edges(NamedTuple):
-    """Undirected edges. Repeats, either way round, count once; loops and ends of -1 are dropped."""
+    """Undirected edges. Repeats, either way round, count once; loops and ends of -1 are dropped.
+
+    Attributes:
+        heads: (m,) the row at one end.
+        tails: (m,) the row at the other.
+        lengths: (m,) the distance between the two.
+
+    Examples:
+        >>> edges = Edges(np.array([0, 1, 2]), np.array([1, 0, 1]), np.array([3.0, 3.0, 4.0]))
+        >>> edges.to_matrix(3).toarray().tolist()
+        [[0.0, 3.0, 0.0], [3.0, 0.0, 4.0], [0.0, 4.0, 0.0]]
+    """
 
     heads: np.ndarray
     tails: np.ndarray
@@ -23,26 +40,33 @@ class Edges(NamedTuple):
     @classmethod
     def from_lists(cls, near: Neighbors, keep: np.ndarray | None = None) -> "Edges":
         """An edge from each row to each of its neighbours, or to those where the (n, k) mask is true."""
-        tails, lengths = near.indices.ravel(), near.distances.ravel()
+        tails = near.indices.ravel()
+        lengths = near.distances.ravel()
         if keep is None:
-            return cls(np.repeat(np.arange(len(near), dtype=np.int32), near.k), tails, lengths)
+            heads = np.repeat(np.arange(len(near), dtype=np.int32), near.k)
+            return cls(heads, tails, lengths)
         kept = np.flatnonzero(keep & (near.indices >= 0))
         return cls((kept // near.k).astype(np.int32), tails[kept], lengths[kept])
 
     @classmethod
     def from_matrix(cls, lengths: sp.csr_matrix) -> "Edges":
-        """Each edge of a symmetric matrix once, from its lower end."""
+        """Each edge of a symmetric matrix once, with its lower-numbered end as the head."""
         heads = entry_rows(lengths)
         return cls(heads, lengths.indices, lengths.data).take(heads < lengths.indices)
 
     @classmethod
     def union(cls, *parts: "Edges") -> "Edges":
-        empty = cls(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))
-        return cls(*map(np.concatenate, zip(empty, *parts, strict=True)))
+        """The edges of all the parts; with no parts, no edges."""
+        return cls(
+            np.concatenate([np.empty(0, np.int32), *(part.heads for part in parts)]),
+            np.concatenate([np.empty(0, np.int32), *(part.tails for part in parts)]),
+            np.concatenate([np.empty(0, np.float32), *(part.lengths for part in parts)]),
+        )
 
     def take(self, which: np.ndarray) -> "Edges":
-        which = np.flatnonzero(which) if which.dtype == bool else which
-        return Edges(self.heads[which], self.tails[which], self.lengths[which])
+        """The edges at some positions, or under a mask."""
+        positions = np.flatnonzero(which) if which.dtype == bool else which
+        return Edges(self.heads[positions], self.tails[positions], self.lengths[positions])
 
     def renamed(self, rows: np.ndarray) -> "Edges":
         """Edges found among a subset, in the numbering of the whole: place i becomes `rows[i]`."""
@@ -50,16 +74,19 @@ class Edges(NamedTuple):
         return Edges(rows[real.heads], rows[real.tails], real.lengths)
 
     def shortest_first(self) -> "Edges":
+        """Sorted by length; ties keep their order."""
         return self.take(ascending(self.lengths))
 
     def shortest_per(self, groups: np.ndarray) -> "Edges":
-        """The shortest edge whose head is in each group."""
+        """For each group, the shortest edge whose head is in it. `groups` is (n,)."""
         edges = self.shortest_first()
-        return edges.take(np.unique(groups[edges.heads], return_index=True)[1])
+        _, firsts = np.unique(groups[edges.heads], return_index=True)
+        return edges.take(firsts)
 
     def to_matrix(self, rows: int) -> sp.csr_matrix:
-        """The symmetric matrix of lengths. Zero lengths stay stored, as they are edges too."""
-        heads, tails = (np.ascontiguousarray(ends, np.int32) for ends in self[:2])
+        """The symmetric (rows, rows) matrix of lengths. Zero lengths stay stored, as they are edges too."""
+        heads = np.ascontiguousarray(self.heads, np.int32)
+        tails = np.ascontiguousarray(self.tails, np.int32)
         lengths = np.ascontiguousarray(self.lengths, np.float32)
         if not heads.shape == tails.shape == lengths.shape or heads.ndim != 1:
             raise InputError("The heads, tails and lengths of edges must be 1-D and equally long.")
@@ -67,124 +94,73 @@ class Edges(NamedTuple):
             raise InputError(f"An edge ends outside the {rows:,} rows.")
         if not lengths.min(initial=0) >= 0:
             raise InputError("An edge has a negative or NaN length.")
-        bounds = np.zeros(rows + 1, np.int64)
-        keys = np.empty(_count(heads, tails, bounds), np.int64)
-        ends = bounds[:-1].copy()
-        run_split(_gather, rows, heads, tails, lengths.view(np.uint32), bounds, ends, keys)
-        starts = np.append(0, np.cumsum(ends - bounds[:-1]))
-        columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
-        run_split(_unpack, rows, keys, bounds, starts, columns, values.view(np.uint32))
-        return sp.csr_matrix((values, columns, starts), shape=(rows, rows))
+        return symmetric_matrix(heads, tails, lengths, rows)
 
 
 def ascending(values: np.ndarray) -> np.ndarray:
-    """A stable argsort in float32. Sorting values packed with their places is several times faster."""
-    bits = (np.asarray(values, np.float32) + np.float32(0)).view(np.int32)
-    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(len(bits))
+    """A stable argsort, in float32.
+
+    Each value is packed with its position into one integer, since NumPy sorts those many times faster.
+    """
+    bits = (np.asarray(values, np.float32) + np.float32(0)).view(np.int32)  # adding 0 turns -0 into +0
+    # Floats order as their bits do, once the negative ones have every bit but the sign flipped.
+    ordered_bits = bits ^ ((bits >> 31) & 0x7FFFFFFF)
+    keys = (ordered_bits.astype(np.int64) << 32) | np.arange(len(bits))
     keys.sort()
     return keys & 0xFFFFFFFF
 
 
 def entry_rows(matrix: sp.csr_matrix) -> np.ndarray:
-    """The row of each stored entry."""
+    """(nnz,) the row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
 def with_values(matrix: sp.csr_matrix, values: np.ndarray) -> sp.csr_matrix:
-    """The same edges with other values, sharing the index arrays."""
+    """The same entries with other values, (nnz,). The index arrays are shared."""
     return sp.csr_matrix((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def map_edges(matrix: sp.csr_matrix, per_row: np.ndarray, formula: Callable[..., np.ndarray], dtype: Any) -> np.ndarray:
-    """`formula(value, per_row at one end, per_row at the other)` for each stored entry."""
+def map_edges(matrix: sp.csr_matrix, per_row: np.ndarray, formula: EdgeFormula, dtype: npt.DTypeLike) -> np.ndarray:
+    """(nnz,) `formula(matrix[i, j], per_row[i], per_row[j])` for each stored entry, computed on every thread."""
     results = np.empty(matrix.nnz, dtype)
 
     def apply(rows: slice) -> None:
         bounds = matrix.indptr[rows.start : rows.stop + 1]
         entries = slice(bounds[0], bounds[-1])
-        ends = np.repeat(per_row[rows], np.diff(bounds)), per_row.take(matrix.indices[entries])
-        results[entries] = formula(matrix.data[entries], *ends)
+        at_heads = np.repeat(per_row[rows], np.diff(bounds))
+        at_tails = per_row.take(matrix.indices[entries])
+        results[entries] = formula(matrix.data[entries], at_heads, at_tails)
 
-    run_tasks(apply, spans(len(per_row), 4096))
+    run_tasks(apply, spans(len(per_row), ROWS_PER_TASK))
     return results
 
 
 def entry_positions(matrix: sp.csr_matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Where each entry is stored, or would be."""
+    """Where each entry (rows[i], columns[i]) is stored in `matrix.data`, or would be inserted."""
     positions = np.empty(len(rows), np.int64)
-    run_split(
-        _locate, len(rows), matrix.indptr, matrix.indices, rows.astype(np.int32), columns.astype(np.int32), positions
-    )
+    rows = rows.astype(np.int32)
+    columns = columns.astype(np.int32)
+    run_split(_bisect_rows, len(rows), matrix.indptr, matrix.indices, rows, columns, positions)
     return positions
 
 
 @kernel
-def _locate(
-    start: int, stop: int, starts: np.ndarray, stored: np.ndarray, rows: np.ndarray, columns: np.ndarray,
+def _bisect_rows(
+    start: int,
+    stop: int,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
     positions: np.ndarray,
-) -> None:  # fmt: skip
+) -> None:
     for entry in range(start, stop):
-        low, high = np.int64(starts[rows[entry]]), np.int64(starts[rows[entry] + 1])
+        low = np.int64(indptr[rows[entry]])
+        high = np.int64(indptr[rows[entry] + 1])
         while low < high:
             middle = (low + high) >> 1
-            low, high = (middle + 1, high) if stored[middle] < columns[entry] else (low, middle)
+            if indices[middle] < columns[entry]:
+                low = middle + 1
+            else:
+                high = middle
         positions[entry] = low
-
-
-@kernel
-def _count(heads: np.ndarray, tails: np.ndarray, bounds: np.ndarray) -> int:
-    for edge in range(len(heads)):
-        if min(heads[edge], tails[edge]) >= 0 and heads[edge] != tails[edge]:
-            bounds[heads[edge] + 1] += 1
-            bounds[tails[edge] + 1] += 1
-    for row in range(1, len(bounds)):
-        bounds[row] += bounds[row - 1]
-    return bounds[-1]
-
-
-@kernel
-def _gather(
-    start: int, stop: int, heads: np.ndarray, tails: np.ndarray, bits: np.ndarray,
-    bounds: np.ndarray, ends: np.ndarray, keys: np.ndarray,
-) -> None:  # fmt: skip
-    """Collect the rows' edges as (column, length) keys, sort each row, and keep the shortest of repeats."""
-    flat_ends, flat_keys = np.expand_dims(ends, 0), np.expand_dims(keys, 0)
-    for edge in range(len(heads)):
-        far, near = tails[min(edge + 64, len(heads) - 1)], tails[min(edge + 32, len(heads) - 1)]
-        prefetch(flat_ends, 0, min(max(far, start), stop - 1))
-        prefetch(flat_keys, 0, ends[min(max(near, start), stop - 1)])
-        head, tail, length = heads[edge], tails[edge], bits[edge] & 0x7FFFFFFF
-        if min(head, tail) >= 0 and head != tail:
-            for row, column in ((head, tail), (tail, head)):
-                if start <= row < stop:
-                    keys[ends[row]] = column << 32 | length
-                    ends[row] += 1
-    for row in range(start, stop):
-        first, last = bounds[row], ends[row]
-        gap = 1
-        while 40 * gap < last - first:  # Shell sort: plain insertion on all but hubs
-            gap = 3 * gap + 1
-        while gap:
-            for i in range(first + gap, last):
-                key, j = keys[i], i
-                while j >= first + gap and keys[np.uint64(j - gap)] > key:
-                    keys[np.uint64(j)] = keys[np.uint64(j - gap)]
-                    j -= gap
-                keys[j] = key
-            gap //= 3
-        kept, previous = first, -1
-        for i in range(first, last):
-            key = keys[kept] = keys[i]
-            kept, previous = kept + (key >> 32 != previous), key >> 32
-        ends[row] = kept
-
-
-@kernel
-def _unpack(
-    start: int, stop: int, keys: np.ndarray, bounds: np.ndarray, starts: np.ndarray, columns: np.ndarray,
-    bits: np.ndarray,
-) -> None:  # fmt: skip
-    for row in range(start, stop):
-        for entry in range(starts[row], starts[row + 1]):
-            key = keys[bounds[row] + entry - starts[row]]
-            columns[entry], bits[entry] = key >> 32, key & 0xFFFFFFFF

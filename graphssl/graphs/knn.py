@@ -1,5 +1,7 @@
 """The k-nearest-neighbour graphs."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from graphssl.graphs.constructor import Constructor
@@ -11,7 +13,13 @@ from graphssl.runtime.threads import run_split
 
 
 class KNN(Constructor, name="knn"):
-    """Links two rows if either is among the other's k nearest."""
+    """Links two rows if either is among the other's k nearest.
+
+    Examples:
+        >>> import graphssl
+        >>> graphssl.build_graph([[0.0], [1.0], [3.0]], KNN(k=1)).n_edges
+        2
+    """
 
     def edges(self, points: Points) -> Edges:
         return Edges.from_lists(points.neighbors(self.k))
@@ -22,15 +30,23 @@ class MutualKNN(Constructor, name="mutual-knn"):
 
     Ozaki, Shimbo, Komachi and Matsumoto (2011), "Using the mutual k-nearest neighbor graphs for
     semi-supervised classification of natural language data".
+
+    Examples:
+        >>> import graphssl
+        >>> graphssl.build_graph([[0.0], [1.0], [3.0]], MutualKNN(k=1)).n_edges
+        1
     """
+
+    bytes_per_neighbor: ClassVar[int] = 32
 
     def edges(self, points: Points) -> Edges:
         near = points.neighbors(self.k)
-        return Edges.from_lists(near, is_mutual(near) & (near.indices > np.arange(len(near))[:, None]))
+        is_upwards = near.indices > np.arange(len(near))[:, None]  # both ends list the edge, and once is enough
+        return Edges.from_lists(near, is_mutual(near) & is_upwards)
 
 
 def is_mutual(near: Neighbors) -> np.ndarray:
-    """For each listed neighbour, whether it lists the row in return."""
+    """(n, k) for each listed neighbour, whether it lists the row in return."""
     mutual = np.empty(near.indices.shape, bool)
     run_split(_mark_mutual, len(near), near.indices, mutual)
     return mutual
@@ -40,7 +56,8 @@ def is_mutual(near: Neighbors) -> np.ndarray:
 def _mark_mutual(start: int, stop: int, indices: np.ndarray, mutual: np.ndarray) -> None:
     for row in range(start, stop):
         for slot in range(indices.shape[1]):
-            other, found = indices[row, slot], False
-            for back in range(indices.shape[1]):
-                found |= indices[other, back] == row
-            mutual[row, slot] = found & (other >= 0)
+            neighbor = indices[row, slot]
+            is_listed = False
+            for its_slot in range(indices.shape[1]):  # no early exit, so that the loop vectorises
+                is_listed |= indices[neighbor, its_slot] == row
+            mutual[row, slot] = is_listed & (neighbor >= 0)

@@ -11,6 +11,9 @@ from graphssl.graphs.edges import Edges
 from graphssl.graphs.knn import is_mutual
 from graphssl.graphs.points import Points
 
+# The distance of a row that can reach no label. It is finite in float32, so the row is a last resort but a candidate.
+UNREACHABLE = 1e37
+
 
 class RGCLI(Constructor, name="rgcli"):
     """Each row links to the mutual neighbours j that minimise δ(row, j) + δ(j, nearest labelled row).
@@ -24,6 +27,7 @@ class RGCLI(Constructor, name="rgcli"):
     """
 
     size_option: ClassVar[str | None] = "links"
+    bytes_per_neighbor: ClassVar[int] = 20
 
     k: int = 20
     links: int = 2
@@ -49,25 +53,31 @@ class GBILI(Constructor, name="gbili"):
         k: The candidates.
     """
 
+    bytes_per_neighbor: ClassVar[int] = 20
+
     @property
     def uses_labels(self) -> bool:
         return True
 
     def edges(self, points: Points) -> Edges:
-        near, edges = points.neighbors(self.k), _towards_labels(points, self.k, 1)
-        components = connected_components(edges.to_matrix(len(points)))
-        is_anchored = np.isin(components, components[points.labelled_rows()])
-        return Edges.union(edges, Edges.from_lists(near, ~is_anchored[:, None] & is_anchored[near.indices]))
+        best_links = _towards_labels(points, self.k, 1)
+        components = connected_components(best_links.to_matrix(len(points)))
+        reaches_label = np.isin(components, components[points.labelled_rows()])
+        near = points.neighbors(self.k)
+        joins = Edges.from_lists(near, ~reaches_label[:, None] & reaches_label[near.indices])
+        return Edges.union(best_links, joins)
 
 
 def _towards_labels(points: Points, k: int, links: int) -> Edges:
-    sources = points.labelled_rows()
+    labelled = points.labelled_rows()
     near = points.neighbors(k)
-    mutual, chosen = is_mutual(near), np.zeros(near.indices.shape, bool)
-    # A row that can reach no label is a last resort, but still a candidate.
-    reach = np.minimum(points.distances_to(sources), 1e37)
-    costs, rows = np.where(mutual, near.distances + reach[near.indices], np.inf), np.arange(len(near))
+    is_candidate = is_mutual(near)
+    to_label = np.minimum(points.distances_to(labelled), UNREACHABLE)
+    costs = np.where(is_candidate, near.distances + to_label[near.indices], np.inf)  # (n, k)
+    rows = np.arange(len(near))
+    is_chosen = np.zeros(costs.shape, bool)
     for _ in range(min(links, near.k)):
-        best = costs.argmin(axis=1)
-        chosen[rows, best], costs[rows, best] = True, np.inf
-    return Edges.from_lists(near, chosen & mutual)
+        cheapest = costs.argmin(axis=1)
+        is_chosen[rows, cheapest] = True
+        costs[rows, cheapest] = np.inf
+    return Edges.from_lists(near, is_chosen & is_candidate)

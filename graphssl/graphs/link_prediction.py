@@ -1,6 +1,16 @@
-"""A base graph plus the links that its structure predicts."""
+"""A base graph plus the links that its structure predicts.
 
-from typing import Any, ClassVar
+With A the base's adjacency matrix, W its weights and z a common neighbour of i and j, the scores are:
+
+    common-neighbors            Σ_z 1
+    weighted-common-neighbors   Σ_z (W_iz + W_zj) / 2
+    jaccard                     Σ_z 1, over the number of rows that are a neighbour of either
+    adamic-adar                 Σ_z 1 / log(degree_z)
+    resource-allocation         Σ_z 1 / degree_z
+    katz                        Σ_t (βA)^t_ij, for walks of t ≤ katz_steps edges
+"""
+
+from typing import ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,9 +21,14 @@ from graphssl.graphs.edges import Edges, with_values
 from graphssl.graphs.points import Points
 from graphssl.graphs.weights import weigh_edges
 from graphssl.neighbors.pairs import pair_distances
+from graphssl.runtime.memory import UNCHECKED_BYTES, require_memory
+from graphssl.runtime.rows import sample_rows
 
 PREDICTORS = ("common-neighbors", "weighted-common-neighbors", "jaccard", "adamic-adar", "resource-allocation", "katz")
-MAX_WALKS = 3 * 10**8
+MAX_WALKS = 3 * 10**8  # bounds the time: a hub of degree m alone starts m² walks of two edges
+BYTES_PER_SCORE = 60  # at the peak, as `benchmarks/graph_memory.py` measures it
+SAMPLED_ROWS = 256  # whose scores are counted to forecast the memory
+SPARSER_BASE = "Use a sparser base, or drop duplicate rows."
 
 
 class MSTLink(Constructor, name="mst-link"):
@@ -30,8 +45,9 @@ class MSTLink(Constructor, name="mst-link"):
     """
 
     size_option: ClassVar[str | None] = "fraction"
+    bytes_per_neighbor: ClassVar[int] = 20  # the base and the scores are checked by themselves
 
-    base: Any = "mst"
+    base: str | Constructor = "mst"
     predictor: str = "weighted-common-neighbors"
     fraction: float = 1.0
     katz_steps: int = 3
@@ -45,7 +61,7 @@ class MSTLink(Constructor, name="mst-link"):
             raise InputError("mst-link cannot be its own base.")
 
     def _base(self) -> Constructor:
-        return Constructor.create(self.base, {} if isinstance(self.base, Constructor) else {"k": self.k})
+        return self.base if isinstance(self.base, Constructor) else Constructor.create(self.base, {"k": self.k})
 
     @property
     def uses_labels(self) -> bool:
@@ -55,46 +71,63 @@ class MSTLink(Constructor, name="mst-link"):
     def list_length(self) -> int:
         return max(self.k, self._base().list_length)
 
+    def check_memory(self, n_rows: int) -> None:
+        super().check_memory(n_rows)
+        self._base().check_memory(n_rows)
+
     def edges(self, points: Points) -> Edges:
-        lengths = self._base().edges(points).to_matrix(len(points))
+        lengths = Edges(*self._base().edges(points)).to_matrix(len(points))
         base = Edges.from_matrix(lengths)
         scores = link_scores(weigh_edges(self.weights, lengths, points, self.k), self.predictor, self.katz_steps)
-        count = min(int(self.fraction * len(base.heads)), scores.nnz)
-        if not count:
+        n_links = int(min(self.fraction * len(base.heads), scores.nnz))
+        if not n_links:
             return base
         values = scores.data.astype(np.float32)  # sums that differ only by their order then tie
-        contenders = np.flatnonzero(values >= np.partition(values, -count)[-count])
-        heads, tails = scores.row[contenders], scores.col[contenders]
+        contenders = np.flatnonzero(values >= np.partition(values, -n_links)[-n_links])
+        heads = scores.row[contenders]
+        tails = scores.col[contenders]
         links = Edges(heads, tails, pair_distances(points.space, heads, tails))
-        return Edges.union(base, links.take(np.lexsort((tails, heads, links.lengths, -values[contenders]))[:count]))
+        best_first = np.lexsort((tails, heads, links.lengths, -values[contenders]))
+        return Edges.union(base, links.take(best_first[:n_links]))
 
 
 def link_scores(weights: sp.csr_matrix, predictor: str, katz_steps: int = 3) -> sp.coo_matrix:
-    """The score of each unlinked pair (row < column) that has one."""
-    links, degrees = with_values(weights, np.ones(weights.nnz)), np.diff(weights.indptr).astype(float)
-
-    def step(walks: sp.csr_matrix) -> sp.csr_matrix:
-        if degrees[walks.indices].sum() > MAX_WALKS:
-            raise InputError(
-                f"The base graph has over {MAX_WALKS:,} walks to score (its largest degree is {degrees.max():,.0f}). "
-                "Use a sparser base, or drop duplicate rows."
-            )
-        return walks @ links
-
+    """(n, n) the score of each unlinked pair (row < column) that has one."""
+    adjacency = with_values(weights, np.ones(weights.nnz))
+    degrees = np.diff(weights.indptr).astype(float)
     if predictor == "katz":
-        decay = 0.5 / max(1, degrees.max())
-        walks = scores = decay * links
+        decay = 0.5 / max(1, degrees.max())  # β: at most half of 1 / A's largest eigenvalue, so the series converges
+        walks = decay * adjacency
+        scores = walks
         for _ in range(katz_steps - 1):
-            walks = decay * step(walks)
+            walks = decay * _extend_walks(walks, adjacency)
             scores = scores + walks
     elif predictor == "weighted-common-neighbors":
-        scores = step(weights.astype(float))
+        scores = _extend_walks(weights.astype(float), adjacency)
         scores = (scores + scores.T) / 2
+    elif predictor in ("adamic-adar", "resource-allocation"):
+        middle_degrees = np.maximum(degrees, 2)[adjacency.indices]  # a leaf is between no two rows, but log 1 is 0
+        divisors = np.log(middle_degrees) if predictor == "adamic-adar" else middle_degrees
+        scores = _extend_walks(with_values(adjacency, 1 / divisors), adjacency)
     else:
-        middles = np.maximum(degrees, 2)[links.indices]
-        divisors = {"adamic-adar": np.log(middles), "resource-allocation": middles}
-        scores = step(with_values(links, links.data / divisors.get(predictor, 1)))
-    scores = sp.triu(scores - scores.multiply(links), 1, "coo")
+        scores = _extend_walks(adjacency, adjacency)
+    scores = sp.triu(scores - scores.multiply(adjacency), 1, "coo")
     if predictor == "jaccard":
         scores.data /= degrees[scores.row] + degrees[scores.col] - scores.data
     return scores
+
+
+def _extend_walks(walks: sp.csr_matrix, adjacency: sp.csr_matrix) -> sp.csr_matrix:
+    """`walks @ adjacency`, unless that would take too long or not fit."""
+    degrees = np.diff(adjacency.indptr)
+    n_walks = int(degrees[walks.indices].sum())
+    if n_walks > MAX_WALKS:
+        raise InputError(
+            f"The base graph has over {MAX_WALKS:,} walks to score (its largest degree is {degrees.max():,}). "
+            + SPARSER_BASE
+        )
+    if BYTES_PER_SCORE * n_walks > UNCHECKED_BYTES:  # many walks may share their ends, so the pairs are counted
+        sample = sample_rows(np.arange(len(degrees)), SAMPLED_ROWS)
+        n_scores = (walks[sample] @ adjacency).nnz * len(degrees) // len(sample)
+        require_memory(BYTES_PER_SCORE * n_scores, f"Scoring {n_scores // 2:,} possible links", SPARSER_BASE)
+    return walks @ adjacency

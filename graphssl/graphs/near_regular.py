@@ -6,10 +6,13 @@ from graphssl.errors import check_choice, check_count
 from graphssl.graphs.constructor import Constructor
 from graphssl.graphs.edges import Edges
 from graphssl.graphs.points import Points
+from graphssl.neighbors import Neighbors
 from graphssl.neighbors.space import FAST_METRICS
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.rows import collect, sample_rows
 from graphssl.runtime.tensors import beside
+
+MEAN_SAMPLE = 2**16  # rows; their mean is within 0.4% of a standard deviation of the true one
 
 
 class NearRegular(Constructor, name="near-regular"):
@@ -39,38 +42,45 @@ class NearRegular(Constructor, name="near-regular"):
 
     def edges(self, points: Points) -> Edges:
         near = points.neighbors(self.list_length)
-        if self.order == "index":
-            remoteness = np.zeros(len(points))
-        elif self.order == "closeness" and points.features is not None and near.metric in FAST_METRICS:
-            # The mean squared distance to all rows, less a constant.
-            sample = sample_rows(points.space.rows, 2**16)
-            middle = np.full(sample.shape[0], 1 / sample.shape[0], np.float32) @ sample
-            products = collect(points.space.rows, lambda block: block @ beside(block, middle))
-            remoteness = points.space.squared_norms - 2 * products
-        else:
-            remoteness = near.distances.sum(axis=1)
-        is_linked = near.indices < 0
-        _link_in_rounds(near.indices, np.argsort(-remoteness, kind="stable"), self.k, is_linked)
+        order = np.argsort(-self._remoteness(points, near), kind="stable")
+        is_linked = near.indices < 0  # so that padding is never picked; `from_lists` drops it
+        _link_in_rounds(near.indices, order, min(self.k, len(points)), is_linked)
         return Edges.from_lists(near, is_linked)
+
+    def _remoteness(self, points: Points, near: Neighbors) -> np.ndarray:
+        """(n,) higher goes first."""
+        if self.order == "index":
+            return np.zeros(len(points))
+        if self.order == "sparsity" or points.features is None or near.metric not in FAST_METRICS:
+            return near.distances.sum(axis=1)
+        # ‖x - mean‖², less a constant.
+        sample = sample_rows(points.space.rows, MEAN_SAMPLE)
+        mean = np.full(sample.shape[0], 1 / sample.shape[0], np.float32) @ sample
+        products = collect(points.space.rows, lambda block: block @ beside(block, mean))
+        return points.space.squared_norms - 2 * products
 
 
 @kernel
 def _link_in_rounds(indices: np.ndarray, order: np.ndarray, k: int, is_linked: np.ndarray) -> None:
+    """Mark in `is_linked`, (n, candidates) like `indices`, the candidates that become edges."""
     degrees = np.zeros(len(order), np.int32)
-    for cap in range(1, k + 1):
+    for target_degree in range(1, k + 1):
         for row in order:
-            if degrees[row] >= cap:
+            if degrees[row] >= target_degree:
                 continue
-            best, fewest = -1, len(order)
+            best_slot = -1
+            lowest_degree = len(order)
             for slot in range(indices.shape[1]):
-                if not is_linked[row, slot] and degrees[indices[row, slot]] < fewest:
-                    best, fewest = slot, degrees[indices[row, slot]]
-                    if fewest < cap:
+                if not is_linked[row, slot] and degrees[indices[row, slot]] < lowest_degree:
+                    best_slot = slot
+                    lowest_degree = degrees[indices[row, slot]]
+                    if lowest_degree < target_degree:
                         break
-            if best >= 0:
-                other = indices[row, best]
-                is_linked[row, best] = True
-                degrees[row] += 1
-                degrees[other] += 1
-                for slot in range(indices.shape[1]):
-                    is_linked[other, slot] |= indices[other, slot] == row
+            if best_slot < 0:
+                continue
+            other = indices[row, best_slot]
+            is_linked[row, best_slot] = True
+            degrees[row] += 1
+            degrees[other] += 1
+            for slot in range(indices.shape[1]):
+                is_linked[other, slot] |= indices[other, slot] == row

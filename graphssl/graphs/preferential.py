@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 import numpy as np
+import scipy.sparse as sp
 
 from graphssl.errors import check_count, check_number
 from graphssl.graphs.components import connected_components
@@ -28,6 +29,7 @@ class PreferentialAttachment(Constructor, name="preferential-attachment"):
     """
 
     size_option: ClassVar[str | None] = "links"
+    bytes_per_neighbor: ClassVar[int] = 56
 
     k: int = 20
     links: int = 3
@@ -43,36 +45,55 @@ class PreferentialAttachment(Constructor, name="preferential-attachment"):
         return True
 
     def edges(self, points: Points) -> Edges:
-        lengths = Edges.from_lists(points.neighbors(self.k)).to_matrix(len(points))
+        candidates = Edges.from_lists(points.neighbors(self.k)).to_matrix(len(points))
         is_labelled = np.zeros(len(points), bool) if points.labelled is None else points.labelled
-        # A part with no label grows from its first row.
-        components = connected_components(lengths)
-        firsts = np.unique(components, return_index=True)[1]
-        seeds = np.union1d(np.flatnonzero(is_labelled), firsts[np.bincount(components, is_labelled) == 0])
-        order = np.lexsort((~is_labelled, nearest_sources(lengths, seeds)[1]))
+        order = _arrival_order(candidates, is_labelled)
+
         # The largest values of weight / exponential noise are a weighted draw without replacement.
-        noise = np.random.default_rng(points.search.random_state).standard_exponential(lengths.nnz, np.float32)
-        luck = weigh_edges("local-gaussian", lengths, points, self.k).data / (noise + 1e-30)
-        appeal, is_chosen = np.where(is_labelled, float(self.label_appeal), 1), np.zeros(lengths.nnz, bool)
-        _attach(lengths.indptr, lengths.indices, order, luck, appeal, self.links, is_chosen)
-        return Edges(entry_rows(lengths), lengths.indices, lengths.data).take(np.flatnonzero(is_chosen))
+        noise = np.random.default_rng(points.search.random_state).standard_exponential(candidates.nnz, np.float32)
+        noisy_similarities = weigh_edges("local-gaussian", candidates, points, self.k).data / (noise + 1e-30)
+        appeal = np.where(is_labelled, float(self.label_appeal), 1)
+        links = min(self.links, len(points))
+        is_chosen = np.zeros(candidates.nnz, bool)
+        _attach(candidates.indptr, candidates.indices, order, noisy_similarities, appeal, links, is_chosen)
+        return Edges(entry_rows(candidates), candidates.indices, candidates.data).take(is_chosen)
+
+
+def _arrival_order(lengths: sp.csr_matrix, is_labelled: np.ndarray) -> np.ndarray:
+    """The rows by their path length to a label. A component with no label grows from its first row."""
+    components = connected_components(lengths)
+    _, first_rows = np.unique(components, return_index=True)
+    has_label = np.bincount(components, is_labelled) > 0
+    seeds = np.union1d(np.flatnonzero(is_labelled), first_rows[~has_label])
+    _, distances = nearest_sources(lengths, seeds)
+    return np.lexsort((~is_labelled, distances))
 
 
 @kernel
 def _attach(
-    starts: np.ndarray, columns: np.ndarray, order: np.ndarray, luck: np.ndarray, appeal: np.ndarray, links: int,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    order: np.ndarray,
+    noisy_similarities: np.ndarray,
+    appeal: np.ndarray,
+    links: int,
     is_chosen: np.ndarray,
-) -> None:  # fmt: skip
-    pull = np.zeros(len(order))  # degree + appeal, or 0 until the row arrives
+) -> None:
+    """Mark in `is_chosen` the entries that each arriving row draws."""
+    attraction = np.zeros(len(order))  # degree + appeal, or 0 until the row arrives
     for row in order:
+        own_attraction = appeal[row]
         for _ in range(links):
-            best, strongest = -1, 0.0
-            for edge in range(starts[row], starts[row + 1]):
-                strength = luck[edge] * pull[columns[edge]] * (not is_chosen[edge])
-                best, strongest = (edge, strength) if strength > strongest else (best, strongest)
-            if best < 0:
+            best_edge = -1
+            best_key = 0.0
+            for edge in range(indptr[row], indptr[row + 1]):
+                key = 0.0 if is_chosen[edge] else noisy_similarities[edge] * attraction[indices[edge]]
+                if key > best_key:
+                    best_edge = edge
+                    best_key = key
+            if best_edge < 0:
                 break
-            is_chosen[best] = True
-            pull[columns[best]] += 1
-            appeal[row] += 1
-        pull[row] = appeal[row]
+            is_chosen[best_edge] = True
+            attraction[indices[best_edge]] += 1
+            own_attraction += 1
+        attraction[row] = own_attraction

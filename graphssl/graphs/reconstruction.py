@@ -1,63 +1,90 @@
-"""Weights that rebuild each row from its neighbours."""
+"""Weights that rebuild each row from its neighbours.
+
+Row i's weights minimise ‖x_i - Σ_j w_j x_j‖² = wᵀGw over w ≥ 0 with Σ w = 1. The local Gram matrix follows from
+distances alone, so that any metric will do:
+
+    G_jl = (x_j - x_i)·(x_l - x_i) = (d_ij² + d_il² - d_jl²) / 2
+
+Wang and Zhang (2008), "Label propagation through linear neighborhoods".
+"""
 
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.graphs.edges import entry_rows, with_values
+from graphssl.graphs.edges import entry_rows
 from graphssl.graphs.points import Points
 from graphssl.neighbors.pairs import pair_distances
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.threads import run_tasks, spans
 
-MOST_NEIGHBORS = 32
-RIDGE = 1e-3
+MAX_NEIGHBORS = 32  # a row costs its degree squared, so a hub uses only its nearest edges
+RIDGE = 1e-3  # of G's trace, as is usual in locally linear embedding; G is singular with more neighbours than columns
+ROWS_PER_TASK = 512  # their Gram matrices take at most 4 MB
+GRADIENT_TOLERANCE = 1e-4  # the gradient starts at 1
+MAX_SWEEPS = 5000  # a few times the condition number, which the ridge holds to 1,000
 
 
 def reconstruction(lengths: sp.csr_matrix, points: Points, k: int) -> np.ndarray:
-    """Minimise ‖x_i - Σ w_ij x_j‖² with w ≥ 0 and Σ w = 1 over each row's 32 nearest edges, then average both ends.
-
-    Wang and Zhang (2008), "Label propagation through linear neighborhoods". The Gram matrix comes from
-    distances alone, with a ridge of a thousandth of its trace.
-    """
-    space, shares = points.space, np.zeros(lengths.nnz)
+    """(nnz,) each row's weights over its 32 nearest edges, and 0 on any others. They are not symmetric."""
+    space = points.space
+    weights = np.zeros(lengths.nnz)
     nearest_first = np.lexsort((lengths.data, entry_rows(lengths)))
-    degrees = np.minimum(np.diff(lengths.indptr), MOST_NEIGHBORS)
+    degrees = np.minimum(np.diff(lengths.indptr), MAX_NEIGHBORS)
 
-    def weigh(rows: np.ndarray) -> None:
+    def squared(distances: np.ndarray) -> np.ndarray:
+        return points.spatial(distances).astype(float) ** 2
+
+    def solve(rows: np.ndarray) -> None:
+        """Rows of one degree are solved as one batch."""
         degree = degrees[rows[0]]
-        entries = nearest_first[lengths.indptr[rows, None] + np.arange(degree)]
-        ends, (first, second) = lengths.indices[entries], np.triu_indices(degree, 1)
-        between = pair_distances(space, ends[:, first].ravel(), ends[:, second].ravel()).reshape(len(rows), -1)
-        gaps = np.zeros((len(rows), degree, degree))
-        gaps[:, first, second] = gaps[:, second, first] = points.spatial(between).astype(float) ** 2
-        own = points.spatial(lengths.data[entries]).astype(float) ** 2
-        trace = own.sum(axis=1)[:, None, None]
-        grams = (own[:, :, None] + own[:, None, :] - gaps) / (2 * np.where(trace > 0, trace, 1))
-        # Distances that are not Euclidean can make the matrix indefinite.
-        lift = 0 if space.metric in ("euclidean", "cosine") else np.maximum(-np.linalg.eigvalsh(grams)[:, :1, None], 0)
-        solved = _nonnegative_solve(grams + (RIDGE + lift) * np.eye(degree))
-        shares[entries] = solved / solved.sum(axis=1, keepdims=True)
+        entries = nearest_first[lengths.indptr[rows, None] + np.arange(degree)]  # (rows, degree)
+        neighbors = lengths.indices[entries]
+        first, second = np.triu_indices(degree, 1)
+        between = pair_distances(space, neighbors[:, first].ravel(), neighbors[:, second].ravel())
+        among_neighbors = np.zeros((len(rows), degree, degree))
+        among_neighbors[:, first, second] = squared(between.reshape(len(rows), -1))
+        among_neighbors[:, second, first] = among_neighbors[:, first, second]
+        is_euclidean = space.metric in ("euclidean", "cosine")
+        solutions = _solve_nonnegative(_gram_matrices(squared(lengths.data[entries]), among_neighbors, is_euclidean))
+        weights[entries] = solutions / solutions.sum(axis=1, keepdims=True)
 
-    groups = [np.flatnonzero(degrees == degree) for degree in np.unique(degrees[degrees > 0])]
-    run_tasks(weigh, [rows[span] for rows in groups for span in spans(len(rows), 512)])
-    return np.asarray((shares + with_values(lengths, shares).T.tocsr().data) / 2)
+    batches: list[np.ndarray] = []
+    for degree in np.unique(degrees[degrees > 0]):
+        rows = np.flatnonzero(degrees == degree)
+        batches.extend(rows[span] for span in spans(len(rows), ROWS_PER_TASK))
+    run_tasks(solve, batches)
+    return weights
+
+
+def _gram_matrices(to_neighbors: np.ndarray, among_neighbors: np.ndarray, is_euclidean: bool) -> np.ndarray:
+    """G / trace(G) + ridge, from squared distances of shapes (rows, degree) and (rows, degree, degree)."""
+    traces = to_neighbors.sum(axis=1)[:, None, None]
+    grams = to_neighbors[:, :, None] + to_neighbors[:, None, :] - among_neighbors
+    grams /= 2 * np.where(traces > 0, traces, 1)
+    identity = np.eye(to_neighbors.shape[1])
+    if is_euclidean:
+        return grams + RIDGE * identity
+    # Other distances can make G indefinite.
+    lowest_eigenvalues = np.linalg.eigvalsh(grams)[:, :1, None]
+    return grams + (RIDGE + np.maximum(-lowest_eigenvalues, 0)) * identity
 
 
 @kernel
-def _nonnegative_solve(grams: np.ndarray) -> np.ndarray:
-    """Minimise ½vᵀGv - Σv over v ≥ 0 by coordinate descent; scaled to sum 1, v minimises vᵀGv on the simplex."""
-    count, degree, _ = grams.shape
-    solved, slope = np.zeros((count, degree)), np.empty(degree)
-    for row in range(count):
-        slope[:] = -1
-        for _ in range(5000):
-            largest = 0.0
+def _solve_nonnegative(grams: np.ndarray) -> np.ndarray:
+    """Minimise ½vᵀGv - Σv over v ≥ 0 by coordinate descent. Scaled to sum to 1, v minimises vᵀGv on the simplex."""
+    n_rows, degree, _ = grams.shape
+    solutions = np.zeros((n_rows, degree))
+    gradient = np.empty(degree)
+    for row in range(n_rows):
+        gradient[:] = -1
+        for _ in range(MAX_SWEEPS):
+            largest_change = 0.0
             for i in range(degree):
-                step = max(-solved[row, i], -slope[i] / grams[row, i, i])
-                solved[row, i] += step
-                largest = max(largest, abs(step) * grams[row, i, i])
+                step = max(-solutions[row, i], -gradient[i] / grams[row, i, i])
+                solutions[row, i] += step
+                largest_change = max(largest_change, abs(step) * grams[row, i, i])
                 for j in range(degree):
-                    slope[j] += step * grams[row, i, j]
-            if largest < 1e-4:
+                    gradient[j] += step * grams[row, i, j]
+            if largest_change < GRADIENT_TOLERANCE:
                 break
-    return solved
+    return solutions
