@@ -1,4 +1,4 @@
-"""Tells labels from the marks for "unlabelled", and turns classes into codes and back."""
+"""Turns classes into codes, and back."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -6,22 +6,30 @@ from typing import Any
 
 import numpy as np
 
+from graphssl.data.label_lists import single_labels
+from graphssl.data.marks import AUTO, MINUS_ONE, SCIKIT_LEARN, find_marks
+from graphssl.data.missing import ABSENCE_MARKS, is_missing
+from graphssl.data.text import object_array
 from graphssl.errors import InputError, name_some
 
-AUTO = "auto"
-# How missing values print when a column has been turned into text.
-MISSING_TEXT = ("", "nan", "NaN", "<NA>")
-# These mean "unlabelled" only where nothing else does.
-SOFT_MARKERS = (-1, "-1", "-1.0", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "?")
-PLUS_ONE = (1, "1", "+1", "1.0")
+__all__ = ["AUTO", "SCIKIT_LEARN", "Labels", "Settled", "as_column", "encode_labels", "is_missing"]
 
 
 @dataclass
 class Labels:
-    classes: np.ndarray  # sorted, in the caller's values
-    codes: np.ndarray  # each row's place in `classes`, or -1
-    marker: Any  # what the caller wrote for "unlabelled"
-    soft: np.ndarray | None = None  # (l, c) probabilities, where the caller gave those
+    """One class for some of the rows.
+
+    Attributes:
+        classes: (c,) sorted, in the caller's values.
+        codes: (n,) each row's place in `classes`, or -1.
+        marker: What the caller wrote for "unlabelled".
+        soft: (l, c) the labelled rows' probabilities, where the caller gave those.
+    """
+
+    classes: np.ndarray
+    codes: np.ndarray
+    marker: object
+    soft: np.ndarray | None = None
 
     @property
     def rows(self) -> np.ndarray:
@@ -37,128 +45,132 @@ class Labels:
         """Classes for codes, and the marker for -1."""
         if codes.min(initial=0) >= 0:
             return self.classes[codes]
-        fits = (self.classes.dtype.kind in "iuf" and isinstance(self.marker, Real)) or (
-            self.classes.dtype.kind == "U" and isinstance(self.marker, str)
-        )
-        return np.append(self.classes, np.array([self.marker], None if fits else object))[codes]
+        is_numeric = self.classes.dtype.kind in "iuf" and isinstance(self.marker, Real)
+        is_text = self.classes.dtype.kind == "U" and isinstance(self.marker, str)
+        marker = np.array([self.marker], None if is_numeric or is_text else object)
+        return np.append(self.classes, marker)[codes]
 
 
-def as_column(y: Any, rows: int | None) -> np.ndarray:
-    """One value per row, with no value coerced to another's type."""
+@dataclass(frozen=True)
+class Settled:
+    """Labels from several files, each with its own marks. Those are now None, so all that is left is a label."""
+
+    cells: np.ndarray
+
+
+def as_array(y: Any) -> np.ndarray:
+    """y as an array, with no value coerced to another's type."""
+    if isinstance(y, Settled):
+        return y.cells
+    if isinstance(y, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(y), None, y.data.astype(object))  # type: ignore[call-overload]
+    if isinstance(y, list | tuple):
+        return _list_as_array(list(y))
+    if not isinstance(y, np.ndarray):
+        import narwhals
+
+        series = narwhals.from_native(y, series_only=True, pass_through=True)
+        if isinstance(series, narwhals.Series) and (series.null_count() or not series.dtype.is_numeric()):
+            is_plain = series.dtype.is_float() or (series.dtype == narwhals.Boolean and not series.null_count())
+            y = series.to_numpy() if is_plain else object_array(series.to_list())
+        elif hasattr(y, "to_pylist"):  # an Arrow array that is not chunked
+            y = object_array(y.to_pylist())
+        elif hasattr(y, "detach"):  # a tensor, perhaps on a GPU
+            y = y.detach().cpu()
+    array = np.asarray(y)
+    return array.astype(str) if array.dtype.kind == "S" else array
+
+
+def _list_as_array(cells: list) -> np.ndarray:
+    """2-D if the cells are rows of numbers; lists of names stay cells."""
+    rows = [cell for cell in cells if isinstance(cell, list | tuple | np.ndarray)]
+    if not rows or any(isinstance(item, str) for row in rows for item in row):
+        return object_array(cells)
+    if len(rows) < len(cells) or len({len(row) for row in rows}) > 1:
+        raise InputError("The rows of y differ in length. Fill an unlabelled row with NaN.")
+    return np.array(cells, object)
+
+
+def as_column(y: object, rows: int | None) -> np.ndarray:
+    """One value per row."""
     if y is None:
         raise InputError("y is missing: give one label per row, with None, NaN or -1 where it is unknown.")
-    if isinstance(y, np.ma.MaskedArray):
-        y = np.where(np.ma.getmaskarray(y), None, y.data.astype(object))  # type: ignore[call-overload]
-    if type(y).__module__.startswith(("polars", "pyarrow")) and hasattr(y, "null_count"):
-        y = y.to_pylist() if hasattr(y, "to_pylist") else y.to_list()
-    is_nullable = hasattr(getattr(y, "dtype", None), "na_value")  # a pandas type that NumPy would make float
-    column = np.array(y, object) if isinstance(y, list | tuple) or is_nullable else np.asarray(y)
+    column = as_array(y)
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
     if column.ndim != 1:
         raise InputError(f"y must hold one label per row, but its shape is {column.shape}.")
     if rows is not None and len(column) != rows:
         raise InputError(f"y has {len(column):,} entries but there are {rows:,} rows. Unlabelled rows need one too.")
-    return column.astype(str) if column.dtype.kind == "S" else column
+    return single_labels(column)
 
 
-def encode_labels(y: Any, rows: int | None = None, unlabeled: Any = AUTO, min_classes: int = 2) -> Labels:
-    """None, NaN, NA and blanks are unlabelled; so is -1 where none of those appears, or else `unlabeled`."""
+def encode_labels(y: object, rows: int | None = None, unlabeled: object = AUTO, min_classes: int = 2) -> Labels:
+    """The classes in y. `marks.find_marks` states which values are unlabelled."""
     column = as_column(y, rows)
-    values, inverse = _distinct(column)
-    is_marker = _find_markers(values, column.dtype, unlabeled)
-    kept = np.flatnonzero(~is_marker)
-    classes = _as_classes([values[i] for i in kept], column.dtype)
+    values, inverse = distinct_values(column)
+    unlabeled = None if isinstance(y, Settled) else unlabeled
+    is_mark = find_marks(values, np.bincount(inverse), column.dtype, unlabeled)
+    kept = np.flatnonzero(~is_mark)
+    classes = _as_classes([values[place] for place in kept], column.dtype)
     order = np.argsort(classes, kind="stable")
     codes = np.full(len(values), -1, np.int32)
     codes[kept[order]] = np.arange(len(kept))
-    markers = [value for value, marks in zip(values, is_marker, strict=True) if marks]
-    labels = Labels(classes[order], codes[inverse], markers[0] if markers else None)
+    marks = [values[place] for place in np.flatnonzero(is_mark)]
+    marker = next(filter(is_missing, marks), marks[0] if marks else None)
+    labels = Labels(classes[order], codes[inverse], marker)
     _check_classes(labels, min_classes)
     return labels
 
 
-def is_missing(value: Any) -> bool:
-    if isinstance(value, str):
-        return value.strip() in MISSING_TEXT
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
-
-
-def _distinct(column: np.ndarray) -> tuple[list[Any], np.ndarray]:
+def distinct_values(column: np.ndarray) -> tuple[list[object], np.ndarray]:
+    """The distinct values, and (n,) each row's place among them."""
     if column.dtype != object:
         values = np.unique(column)
         return values.tolist(), np.searchsorted(values, column)
-    places: dict[Any, int] = {}
+    # Each NaN object is its own key, so they are folded into one first.
+    keys = [np.nan if isinstance(value, float) and value != value else value for value in column]
+    places: dict[object, int] = {}
     try:
-        # Each NaN object is its own key, so they are folded into one first.
-        keys = [np.nan if isinstance(value, float) and value != value else value for value in column]
         inverse = np.array([places.setdefault(key, len(places)) for key in keys], np.intp)
     except TypeError as error:
         raise InputError(f"Each label must be a single number or text: {error}.") from None
     return list(places), inverse
 
 
-def _find_markers(values: list[Any], dtype: np.dtype, unlabeled: Any) -> np.ndarray:
-    missing = np.array([is_missing(value) for value in values], bool)
-    present = {
-        i: value.strip() if isinstance(value, str) else value for i, value in enumerate(values) if not missing[i]
-    }
-    if not (isinstance(unlabeled, str) and unlabeled == AUTO):
-        if not is_missing(unlabeled):
-            missing[[i for i, value in present.items() if value == unlabeled or str(value) == str(unlabeled)]] = True
-        return missing
-    if dtype.kind == "u" and (top := np.iinfo(dtype).max) in values and top - 1 not in values:
-        raise InputError(
-            f"y is {dtype} and holds {top}, which is what -1 becomes in that type. "
-            f"Pass unlabeled={top} if it marks unlabelled rows, or unlabeled=None if it is a class."
-        )
-    soft = [i for i, value in present.items() if value in SOFT_MARKERS]
-    if not missing.any() and len(soft) <= 1:
-        missing[soft] = True
-    elif soft and not (
-        len(present) == 2 and present[soft[0]] in SOFT_MARKERS[:3] and any(v in PLUS_ONE for v in present.values())
-    ):
-        value = values[soft[0]]
-        raise InputError(
-            f"y holds both {value!r} and other marks for a missing label, so {value!r} may or may not be a class. "
-            f"Pass unlabeled={value!r} if it marks unlabelled rows, or unlabeled=None if it is a class."
-        )
-    return missing
-
-
-def _as_classes(values: list[Any], dtype: np.dtype) -> np.ndarray:
+def _as_classes(values: list[object], dtype: np.dtype) -> np.ndarray:
     if dtype.kind != "O":
         return np.array(values, dtype)
-    is_text = [isinstance(value, str) for value in values]
-    if any(is_text) and not all(is_text):
-        examples = values[is_text.index(True)], values[is_text.index(False)]
-        raise InputError(f"y mixes text and other labels, such as {examples[0]!r} and {examples[1]!r}. Use one kind.")
-    classes = np.array(values, object if any(is_text) else None)
-    if classes.ndim != 1:
-        raise InputError(f"Each label must be a single number or text, not {values[0]!r}.")
-    return classes
+    texts = [value for value in values if isinstance(value, str)]
+    others = [value for value in values if not isinstance(value, str)]
+    if texts and others:
+        raise InputError(f"y mixes text and other labels, such as {texts[0]!r} and {others[0]!r}. Use one kind.")
+    return np.array(values, object if texts else None)
 
 
 def _check_classes(labels: Labels, min_classes: int) -> None:
-    classes, count = labels.classes, len(labels.rows)
+    classes = labels.classes
+    count = len(labels.rows)
     if not count and min_classes:
         raise InputError(f"No row is labelled: every entry of y is the unlabelled mark {labels.marker!r}.")
     if len(classes) < min_classes:
-        cause = "Label at least one row of each class."
-        if not is_missing(labels.marker) and labels.marker in SOFT_MARKERS:
-            cause += (
-                f" {labels.marker!r} was read as unlabelled; if it is a class, mark unlabelled rows with None or NaN."
-            )
-        raise InputError(f"y has only one class, {classes.tolist()[0]!r}, and two are needed. {cause}")
+        advice = "Label at least one row of each class."
+        if not is_missing(labels.marker) and labels.marker in (*MINUS_ONE, *ABSENCE_MARKS):
+            advice += f" {labels.marker!r} was read as unlabelled; if it is a class, mark those with None or NaN."
+        raise InputError(f"y has only one class, {classes.tolist()[0]!r}, and two are needed. {advice}")
     if classes.dtype.kind == "c" or (classes.dtype.kind == "f" and np.isinf(classes).any()):
         raise InputError(f"Labels must be text or finite real numbers; y holds {name_some(classes[::-1])}.")
-    if classes.dtype.kind == "f":
-        check_not_continuous(classes, count)
+    if classes.dtype.kind == "f" and are_measurements(classes, count):
+        raise continuous_labels(classes, count)
 
 
-def check_not_continuous(classes: np.ndarray, count: int) -> None:
-    if (classes % 1).any() and len(classes) > min(max(5, count / 2), 50):
-        raise InputError(
-            f"The labels look continuous, not like classes: {count:,} of them take {len(classes):,} values "
-            f"({name_some(classes)}). Use task='regression', or give the classes names."
-        )
+def are_measurements(classes: np.ndarray, count: int) -> bool:
+    """Whether `count` numeric labels have fractions, and too many distinct values for grades such as 0.5 to 5."""
+    return bool((classes % 1).any() and len(classes) > min(max(5, count / 2), 50))
+
+
+def continuous_labels(classes: np.ndarray, count: int) -> InputError:
+    return InputError(
+        f"The labels look continuous, not like classes: {count:,} of them take {len(classes):,} values "
+        f"({name_some(classes)}). Use task='regression', or give the classes names."
+    )

@@ -24,7 +24,7 @@ def check_features(X: object, min_rows: int = 2) -> Matrix:
 
 def load_features(X: object, may_stream: bool) -> Matrix:
     """`check_features`, but dense ones go to the GPU or the cluster in use, or are streamed if they are large."""
-    features = _check_form(_adopt(X), 2)
+    features = _check_form(adopt_matrix(X), 2)
     if not (may_stream and _is_worth_moving(features)):
         return _check_values(_as_matrix(features))
     return _check_values(current_resources().place(features))
@@ -79,7 +79,7 @@ def _is_worth_moving(features: Matrix) -> bool:
     return not sp.issparse(features) and len(features) >= FEWEST_TO_MOVE
 
 
-def _adopt(X: object) -> Matrix:
+def adopt_matrix(X: object) -> Matrix:
     """A tensor or a Dask array where the back end takes it as it is, and otherwise a matrix in memory."""
     adopted = current_resources().adopt(X)
     return _as_matrix(X) if adopted is None else adopted

@@ -1,14 +1,21 @@
-"""Named columns, from pandas, Polars, Arrow or a file."""
+"""Named columns, from a data frame, a mapping or a file."""
 
-from collections.abc import Iterable
+import sys
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from graphssl.data.missing import is_null
+from graphssl.data.text import object_array, tidy
 from graphssl.errors import InputError, check_choice, name_some
 
-TABLE_TYPES = {("pandas", "DataFrame"), ("polars", "DataFrame"), ("pyarrow", "Table"), ("pyarrow", "RecordBatch")}
+if TYPE_CHECKING:
+    import narwhals
+    import pandas
 
 
 @dataclass
@@ -17,85 +24,199 @@ class Table:
 
     Attributes:
         data: A pandas, Polars or Arrow table, or a mapping of names to columns.
-        text: A column of text to use as the features, in place of all others.
-        text_model: A sentence-transformers model to embed it with; by default, TF-IDF.
+        text: A column of text, or several, to use as the features in place of all others.
+        text_model: A sentence-transformers model to embed text with; by default, TF-IDF.
         decimal: "." or ",", where numbers written as text do not show which.
         dates: "dmy" or "mdy", where dates written as text do not show which.
+
+    Examples:
+        >>> import graphssl
+        >>> table = graphssl.Table({"price": ["1,250", "1,300", "9,900", "9,800"]}, decimal=".")
+        >>> graphssl.propagate(table, ["cheap", None, "dear", None], k=1).labels.tolist()
+        ['cheap', 'cheap', 'dear', 'dear']
     """
 
     data: Any
-    text: str | None = None
+    text: str | Sequence[str] | None = None
     text_model: str | None = None
     decimal: str | None = None
     dates: str | None = None
 
     def __post_init__(self) -> None:
-        is_arrow = hasattr(self.data, "column_names")
-        names = self.data.column_names if is_arrow else list(getattr(self.data, "columns", self.data))
-        if len(set(map(str, names))) < len(names):
-            raise InputError(
-                f"Some columns share a name: {name_some({name for name in names if names.count(name) > 1})}."
-            )
-        self.data = {str(name): self.data[name] for name in names}
-        if len({len(column) for column in self.data.values()}) != 1:
+        self.index: pandas.Index | None = _index_of(self.data)
+        self.columns = dict(_flattened(_named_columns(self.data)))
+        if len({len(column) for column in self.columns.values()}) != 1:
             raise InputError("The table must have columns, all of one length.")
-        if self.text is not None:
-            check_choice("column", self.text, self.data)
-        elif self.text_model:
-            raise InputError("A text model needs a column of text to embed.")
-        for name, choices in (("decimal", (".", ",")), ("dates", ("dmy", "mdy"))):
-            if getattr(self, name) is not None:
-                check_choice(name, getattr(self, name), choices)
+        for name in self.text_names:
+            self.require(name)
+        if self.decimal is not None:
+            check_choice("decimal", self.decimal, (".", ","))
+        if self.dates is not None:
+            check_choice("dates", self.dates, ("dmy", "mdy"))
 
     def __len__(self) -> int:
-        return len(next(iter(self.data.values())))
+        return len(next(iter(self.columns.values())))
 
-    def column(self, name: str) -> Any:
-        check_choice("column", name, self.data)
-        return self.data[name]
+    @property
+    def names(self) -> list[str]:
+        return list(self.columns)
+
+    @property
+    def text_names(self) -> list[str]:
+        return [self.text] if isinstance(self.text, str) else list(self.text or ())
+
+    def require(self, name: str) -> str:
+        """The table's own spelling of a column's name."""
+        return require_name(name, self.columns, "column")
 
     def without(self, names: Iterable[str]) -> "Table":
-        dropped = {name for name in names if self.column(name) is not None}
-        if len(dropped) == len(self.data):
+        dropped = {self.require(name) for name in names}
+        if len(dropped) == len(self.columns):
             raise InputError("The table has no column left to use as features.")
-        return replace(self, data={name: column for name, column in self.data.items() if name not in dropped})
+        return replace(self, data={name: column for name, column in self.columns.items() if name not in dropped})
 
-    def drop(self, name: str) -> None:
-        self.data.pop(name, None)
+    def is_categorical(self, name: str) -> bool:
+        """Whether the column's type says that it holds categories."""
+        column = self.columns[name]
+        return not isinstance(column, np.ndarray) and str(column.dtype).startswith(("Categorical", "Enum"))
+
+    def cells(self, name: str) -> np.ndarray:
+        """A column with its values unchanged, for ids and labels: integers stay integers beside missing cells."""
+        column = self.columns[self.require(name)]
+        if isinstance(column, np.ndarray):
+            return column
+        if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):
+            return np.asarray(column.to_numpy())
+        return object_array(column.to_list())
 
     def values(self, name: str) -> np.ndarray:
-        """A column as numbers (2-D for embeddings), datetimes or objects."""
-        column = self.column(name)
-        if hasattr(getattr(column, "dtype", None), "na_value") and column.dtype.kind in "iuf":
-            return np.asarray(column.to_numpy(float, na_value=np.nan))
-        if (
-            type(getattr(column, "dtype", None)).__name__ == "List"
-            and column.list.len().n_unique() == 1
-            and not column.has_nulls()
-        ):
-            column = column.list.to_array(len(column[0]))
-        if str(getattr(column, "dtype", "")) == "String":  # Polars would pad every cell to the longest
-            return np.asarray(column.to_numpy())
-        values = np.array(column, object) if isinstance(column, list) and not _is_nested(column) else np.asarray(column)
-        if values.dtype == object and _is_nested(values):
-            sizes = np.array([len(cell) if _is_nested([cell]) else -1 for cell in values])
-            if (sizes != sizes.max()).any():
-                row = int((sizes != np.median(sizes)).argmax())
-                raise InputError(
-                    f"Column {name!r} holds lists, but that of data row {row + 1:,} is missing or of another length."
-                )
-            values = np.stack(list(values))
+        """A column as numbers (2-D for lists of one length), as datetimes, or as objects."""
+        column = self.columns[self.require(name)]
+        values = column if isinstance(column, np.ndarray) else _series_values(column)
+        if values.dtype.kind in "USTV":
+            return values.astype(object)
+        if values.dtype == object and values.ndim == 1 and all(map(_is_number_or_null, values)):
+            return np.array([np.nan if is_null(cell) else cell for cell in values], float)
         return values
 
 
-def _is_nested(cells: Any) -> bool:
-    return any(isinstance(cell, list | tuple | np.ndarray) for cell in cells[:20])
+def find_name(name: str, names: Collection[str]) -> str | None:
+    """The one of `names` that is `name`, if need be in another letter case or with other spaces."""
+    if name in names:
+        return name
+    matches = [other for other in names if tidy(other).casefold() == tidy(name).casefold()]
+    return matches[0] if len(matches) == 1 else None
 
 
-def is_table(X: Any) -> bool:
-    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(X).__mro__}
-    return isinstance(X, Table) or bool(kinds & TABLE_TYPES) or type(X) is dict
+def require_name(name: str, names: Collection[str], what: str) -> str:
+    found = find_name(name, names) or name
+    check_choice(what, found, names)
+    return found
 
 
-def as_table(X: Any) -> Table:
+def check_distinct_names(names: Iterable[str]) -> None:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise InputError(f"Some columns share a name: {name_some(repeated)}. Rename them.")
+
+
+def is_table(X: object) -> bool:
+    if isinstance(X, np.ndarray | list | tuple):  # spares the import
+        return False
+    if isinstance(X, Table) or type(X) is dict:
+        return True
+    from narwhals.dependencies import is_into_dataframe
+
+    return is_into_dataframe(X) or _is_record_batch(X)
+
+
+def as_table(X: object) -> Table:
     return X if isinstance(X, Table) else Table(X)
+
+
+def _is_record_batch(data: object) -> bool:
+    return isinstance(data, getattr(sys.modules.get("pyarrow"), "RecordBatch", ()))
+
+
+def _index_of(data: object) -> "pandas.Index | None":
+    pandas = sys.modules.get("pandas")
+    return data.index if pandas and isinstance(data, pandas.DataFrame) else None
+
+
+def _named_columns(data: Any) -> "list[tuple[str, np.ndarray | narwhals.Series]]":
+    if isinstance(data, Mapping):
+        check_distinct_names(map(str, data))
+        return [(str(name), _as_column(column)) for name, column in data.items()]
+    import narwhals
+
+    if _is_record_batch(data):
+        data = sys.modules["pyarrow"].table(data)
+    try:
+        frame = narwhals.from_native(data, eager_only=True)
+    except narwhals.exceptions.DuplicateError:
+        check_distinct_names(map(str, getattr(data, "column_names", data.columns)))
+        raise
+    except TypeError:
+        raise InputError(f"A table must be a data frame or a mapping, not a {type(data).__name__}.") from None
+    check_distinct_names(map(str, frame.columns))
+    return [(str(column.name), column) for column in frame.iter_columns()]
+
+
+def _as_column(column: Any) -> "np.ndarray | narwhals.Series":
+    if isinstance(column, np.ndarray):
+        return column
+    if isinstance(column, list | tuple | range):
+        return object_array(list(column))
+    import narwhals
+
+    series = narwhals.from_native(column, series_only=True, pass_through=True)
+    if isinstance(series, narwhals.Series):
+        return series
+    if np.ndim(column) == 0:
+        raise InputError(f"Each column must hold a value for every row, not the single value {column!r}.")
+    return np.asarray(column)
+
+
+def _flattened(
+    columns: "Iterable[tuple[str, np.ndarray | narwhals.Series]]",
+) -> "Iterator[tuple[str, np.ndarray | narwhals.Series]]":
+    """A column of structs or dicts becomes a column for each field, named `column.field`."""
+    for name, column in columns:
+        records = _records(column)
+        if records is None:
+            yield name, column
+            continue
+        for field in dict.fromkeys(field for record in records for field in record):
+            yield from _flattened([(f"{name}.{field}", object_array([record.get(field) for record in records]))])
+
+
+def _records(column: "np.ndarray | narwhals.Series") -> list[dict] | None:
+    if not str(column.dtype).lower().startswith(("struct", "object")):
+        return None
+    first = next((cell for cell in column if not is_null(cell)), None)
+    if not isinstance(first, dict) and not str(column.dtype).startswith("Struct"):
+        return None
+    cells = column.tolist() if isinstance(column, np.ndarray) else column.to_list()
+    return [cell if isinstance(cell, dict) else {} if is_null(cell) else {"value": cell} for cell in cells]
+
+
+def _series_values(series: "narwhals.Series") -> np.ndarray:
+    import narwhals
+
+    dtype = series.dtype
+    if dtype.is_numeric():
+        is_plain = dtype.is_float() or (dtype.is_integer() and not series.null_count())
+        return np.asarray((series if is_plain else series.cast(narwhals.Float64)).to_numpy())
+    if dtype.is_nested() and dtype.inner.is_numeric() and not series.null_count():  # type: ignore[attr-defined]
+        import pyarrow.compute
+
+        lists = series.to_arrow()
+        if len(pyarrow.compute.unique(pyarrow.compute.list_value_length(lists))) == 1:
+            return np.asarray(pyarrow.compute.list_flatten(lists)).reshape(len(series), -1)
+    if dtype in (narwhals.Datetime, narwhals.Date, narwhals.Duration, narwhals.String, narwhals.Boolean):
+        return np.asarray(series.to_numpy())
+    return object_array(series.to_list())
+
+
+def _is_number_or_null(cell: object) -> bool:
+    return isinstance(cell, Real | np.bool_) or is_null(cell)

@@ -1,57 +1,59 @@
 """The graph that constructors return and methods run on."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import fields
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.data.labels import AUTO, encode_labels
-from graphssl.errors import InputError
+from graphssl.data.dataset import Dataset
+from graphssl.data.labels import AUTO, Labels, encode_labels
+from graphssl.data.network import Network
+from graphssl.data.text import object_array
 from graphssl.graphs.components import connected_components
 from graphssl.graphs.edges import Edges, with_values
-from graphssl.graphs.given import check_weights, weights_from_edges
 from graphssl.graphs.layout import lay_out, map_rows
 from graphssl.graphs.points import spatial
 from graphssl.graphs.stats import describe
+from graphssl.io.load import load_network
+from graphssl.io.saved_graph import save_network
 from graphssl.plots.figures import draw_graph
+from graphssl.runtime.lazy import lazy
 from graphssl.runtime.threads import in_spans
 
 if TYPE_CHECKING:
-    import networkx
     from matplotlib.figure import Figure
 
+COPY_DISTANCE = 1e-5  # of the smallest radius: above float32's rounding, and far below any real distance
 
-@dataclass(eq=False, repr=False)
-class Graph:
-    """An undirected, weighted graph over rows. Make one with `build_graph` or a `from_` method.
 
-    Attributes:
-        weights: Symmetric CSR matrix with a zero diagonal, in the caller's row order. Treat it as read-only.
-        lengths: The same edges' distances, where the graph was built from features. The zero distance
-            between copies is stored explicitly.
-        nodes: Each row's name, where the graph came from NetworkX.
-        description: How it was made.
-        remarks: What was changed or noticed on the way.
-        fingerprint: A digest of the rows that it was built from; it then refuses any others.
-        metric, radii: What the lengths measure, and the size of each row's neighbourhood, which tells gaps in
-            the data from ordinary edges.
+class Graph(Network):
+    """An undirected, weighted graph over rows. Make one with `build_graph`, `load` or a `from_` method.
+
+    Examples:
+        >>> import graphssl
+        >>> path = graphssl.Graph.from_edges([(0, 1), (1, 2), (2, 3)])
+        >>> graphssl.propagate(path, ["left", None, None, "right"]).labels.tolist()
+        ['left', 'left', 'right', 'right']
     """
 
-    weights: sp.csr_matrix
-    lengths: sp.csr_matrix | None = None
-    nodes: Sequence[Hashable] | None = None
-    description: str = "given"
-    remarks: list[str] = field(default_factory=list)
-    fingerprint: str | None = None
-    metric: str | None = None
-    radii: np.ndarray | None = None
+    @classmethod
+    def from_network(cls, network: Network) -> "Graph":
+        """The graph that a `Dataset` holds, sharing its arrays."""
+        if isinstance(network, Graph):
+            return network
+        return cls(**{field.name: getattr(network, field.name) for field in fields(network)})
 
-    def __len__(self) -> int:
-        return int(self.weights.shape[0])
+    @classmethod
+    def load(cls, path: str | PathLike) -> "Graph":
+        """Read an .npz written by `save` or by `scipy.sparse.save_npz`, an edge list, or a GraphML file."""
+        return cls.from_network(load_network(path))
+
+    def save(self, path: str | PathLike) -> None:
+        """Write an .npz, which `load` and SciPy both open; or, by extension, a .csv edge list or .graphml."""
+        save_network(self, Path(path))
 
     def __repr__(self) -> str:
         return f"Graph({len(self):,} rows, {self.n_edges:,} edges, {self.description})"
@@ -60,13 +62,19 @@ class Graph:
     def n_edges(self) -> int:
         return int(self.weights.nnz // 2)
 
-    @cached_property
+    @property
+    def n_components(self) -> int:
+        return int(self.components.max()) + 1
+
+    @lazy
     def degrees(self) -> np.ndarray:
-        """Each row's total weight."""
+        """(n,) each row's total weight, summed in float64."""
 
         def add_up(rows: slice) -> np.ndarray:
             bounds = self.weights.indptr[rows.start : rows.stop + 1]
-            sums = np.add.reduceat(np.append(self.weights.data[bounds[0] : bounds[-1]], 0.0), bounds - bounds[0])
+            # The extra zero gives an empty last row something to start at.
+            weights = np.append(self.weights.data[bounds[0] : bounds[-1]], 0.0)
+            sums = np.add.reduceat(weights, bounds - bounds[0])
             return np.where(np.diff(bounds), sums[:-1], 0)
 
         return in_spans(add_up, len(self), float, 8192)
@@ -76,106 +84,40 @@ class Graph:
         """Edge lengths for shortest paths: the distances if known, else the reciprocal weights."""
         return self.lengths if self.lengths is not None else with_values(self.weights, 1 / self.weights.data)
 
-    @cached_property
+    @lazy
     def components(self) -> np.ndarray:
-        """Each row's connected component, numbered from 0."""
+        """(n,) each row's connected component, numbered from 0."""
         return connected_components(self.weights)
 
-    @cached_property
+    @lazy
     def copies(self) -> np.ndarray | None:
-        """A number per row that identical rows share; None if no two are known to be identical."""
+        """(n,) a number that identical rows share; None if no two are known to be identical."""
         if self.lengths is None or self.radii is None:
             return None
-        data, limit = self.lengths.data, 1e-5 * self.radii.min()
-        is_nil = in_spans(lambda span: spatial(data[span], self.metric) <= limit, len(data), bool)
-        return connected_components(self.lengths, is_nil) if is_nil.any() else None
+        lengths = self.lengths.data
+        limit = COPY_DISTANCE * self.radii.min()
+        is_zero = in_spans(lambda span: spatial(lengths[span], self.metric) <= limit, len(lengths), bool)
+        return connected_components(self.lengths, is_zero) if is_zero.any() else None
 
-    def plot(self, labels: Any = None) -> "Figure":
+    def stats(self, y: object = None, unlabeled: object = AUTO) -> dict[str, float]:
+        """Degrees, hubness, tail exponent, components, clustering and path length.
+
+        With labels y, also the share of the edges between labelled rows that cross classes.
+        """
+        codes = None if y is None else self._labels(y, unlabeled, min_classes=1).codes
+        return describe(self.weights, self.components, codes)
+
+    def plot(self, labels: object = None) -> "Figure":
         """A matplotlib figure of the graph, or of a sample of a large one, coloured by any labels."""
         rows = map_rows(len(self))
         edges = Edges.from_matrix(self.weights[rows][:, rows])
-        known = encode_labels(np.full(len(self), -1) if labels is None else labels, len(self), min_classes=0)
+        known = self._labels(np.full(len(self), -1) if labels is None else labels, AUTO, min_classes=0)
         title = f"{len(self):,} rows, {self.n_edges:,} edges"
         if len(rows) < len(self):
             title += f" ({len(rows):,} rows shown)"
         edge_pairs = np.column_stack([edges.heads, edges.tails])
         return draw_graph(lay_out(self.weights, rows), edge_pairs, known.codes[rows], known.classes, title)
 
-    @property
-    def n_components(self) -> int:
-        return int(self.components.max()) + 1
-
-    def stats(self, y: Any = None, unlabeled: Any = AUTO) -> dict[str, float]:
-        """Degrees, hubness, tail exponent, components, clustering and path length; docs/graphs.md defines them.
-
-        With labels y, also the share of the edges between labelled rows that cross classes.
-        """
-        codes = None if y is None else encode_labels(y, len(self), unlabeled, min_classes=1).codes
-        return describe(self.weights, self.components, codes)
-
-    def save(self, path: str | PathLike) -> None:
-        """Write an .npz, which `load` and SciPy both open; or, by extension, a .csv edge list or .graphml."""
-        from graphssl.graphs.files import save_graph
-
-        save_graph(self, path)
-
-    @classmethod
-    def load(cls, path: str | PathLike) -> "Graph":
-        """Read an .npz written by `save` or by `scipy.sparse.save_npz`."""
-        from graphssl.graphs.files import load_graph
-
-        return load_graph(path)
-
-    @classmethod
-    def from_scipy(cls, weights: Any) -> "Graph":
-        """From a square sparse or dense matrix of similarities.
-
-        The diagonal is dropped. An asymmetric matrix W becomes max(W, Wᵀ), and `remarks` says so.
-        """
-        checked, remarks = check_weights(weights)
-        return cls(checked, remarks=remarks)
-
-    @classmethod
-    def from_edges(cls, edges: Any, weights: Any = None, n: int | None = None) -> "Graph":
-        """From (m, 2) pairs of row numbers. A repeated pair, either way round, keeps its largest weight.
-
-        Args:
-            edges: The pairs.
-            weights: One per pair; 1 by default.
-            n: The number of rows, if the last ones have no edge.
-        """
-        return cls.from_scipy(weights_from_edges(edges, weights, n))
-
-    @classmethod
-    def from_networkx(cls, graph: "networkx.Graph", weight: str | None = "weight") -> "Graph":
-        """Rows follow the order of `graph.nodes`, which is kept as `nodes`. Parallel edges add up."""
-        import networkx
-
-        try:
-            matrix = networkx.to_scipy_sparse_array(graph, weight=weight, dtype=float)
-        except (networkx.NetworkXError, TypeError, ValueError) as error:
-            raise InputError(f"Cannot read the NetworkX graph: {error}") from None
-        result = cls.from_scipy(matrix)
-        result.nodes = list(graph.nodes)
-        return result
-
-    def to_scipy(self) -> sp.csr_matrix:
-        """A copy of the weights that is safe to change."""
-        return self.weights.copy()
-
-    def to_networkx(self) -> "networkx.Graph":
-        """Edges carry `weight`, and `length` where it is known."""
-        import networkx
-
-        nodes, entries = self.nodes or range(len(self)), self.weights.tocoo()
-        upper = entries.row < entries.col
-        columns = {"weight": entries.data[upper].tolist()}
-        if self.lengths is not None:
-            columns["length"] = self.lengths.data[upper].tolist()
-        graph = networkx.Graph()
-        graph.add_nodes_from(nodes)
-        graph.add_edges_from(
-            (nodes[head], nodes[tail], dict(zip(columns, values, strict=True)))
-            for head, tail, *values in zip(entries.row[upper], entries.col[upper], *columns.values(), strict=True)
-        )
-        return graph
+    def _labels(self, y: object, unlabeled: object, min_classes: int) -> Labels:
+        rows = Dataset(len(self), ids=None if self.nodes is None else object_array(list(self.nodes)))
+        return encode_labels(rows.aligned(y, "y"), len(self), unlabeled, min_classes)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from graphssl.errors import InputError
+from graphssl.io.formulas import guard
 from graphssl.io.output import write_whole
 from graphssl.runtime.threads import spans
-
-_FORMULA = re.compile(r"(?![+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?\Z)\s*[=+\-@\t\r]")
 
 
 def check_table_name(path: Path) -> None:
@@ -86,5 +84,5 @@ def _as_cell(value: Any) -> Any:
     value = value.decode(errors="replace") if isinstance(value, bytes) else value
     if isinstance(value, str):
         value = value.replace("\r\n", "\n").replace("\r", "\n")  # a bare return would start a new row
-        return f"'{value}" if _FORMULA.match(value) else value
+        return guard(value)
     return None if value != value else value

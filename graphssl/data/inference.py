@@ -1,0 +1,212 @@
+"""Decides each column's kind: from its type where it has one, and otherwise from its cells."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from graphssl.data import dates, numbers
+from graphssl.data.missing import is_missing
+from graphssl.data.schema import Column, Kind, Schema
+from graphssl.data.table import Table
+from graphssl.data.text import Categories
+from graphssl.data.typed import TypedTable, Values, parse_column, read_column, unsuitable_cell
+from graphssl.data.vectors import is_vector
+from graphssl.errors import InputError, name_some
+from graphssl.runtime.rows import sample_rows
+
+MOSTLY = 0.8  # a column is of a kind if this share of its cells is; the rest are then slips, and are named
+SAMPLED_LEVELS = 500  # distinct cells that a column is judged by
+FEWEST_NUMBERS = 6  # fewer distinct numbers beside words are steps of a scale, such as 1, 2, 3 and "more"
+MOST_UNITS = 3  # more kinds of suffix make codes, such as the seats 12A to 12F
+FEW_LEVELS = 20  # this many distinct cells are categories, even if they are sentences
+SENTENCE_WORDS = 3
+CHECKED_ROWS = 10_000  # enough to tell an id or a counter
+
+ID_NAME = re.compile(r"(^|[\W_])(id|uuid|index|idx|row|key)$|^unnamed|^$|^__index_level|(?-i:[a-z]I[dD]$)", re.I)
+_CODE_NAME = re.compile(r"(^|[\W_])(zip|zipcode|postcode|fips|code|id)$|(?-i:[a-z](I[dD]|Code)$)", re.I)
+# Chinese, Japanese and Thai have no spaces, so two of their characters count as a word.
+_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{1,2}|\S+")
+
+
+def infer_table(table: Table, raw: bool = False, is_unlabelled: np.ndarray | None = None) -> TypedTable:
+    """The table's schema, and its values by that schema.
+
+    Args:
+        table: The candidates for features.
+        raw: Leave no column out, and refuse any that is not numbers.
+        is_unlabelled: (n,) the rows whose label is blank. A column that is empty on all of them, such as the
+            annotator's name, says nothing about them and only sets the labelled rows apart.
+    """
+    if len(table) < 2 and not raw:
+        raise InputError(f"The table needs at least two rows; it has {len(table)}.")
+    if table.text_names:
+        return _only_text(table, [table.require(name) for name in table.text_names])
+    found = _infer_columns(table)
+    if raw:
+        _check_raw(found)
+    reasons = ["" if raw else _why_useless(column, values, is_unlabelled) for column, values in found]
+    kept = [pair for pair, reason in zip(found, reasons, strict=True) if not reason]
+    left_out = [f"{column.name} ({reason})" for (column, _), reason in zip(found, reasons, strict=True) if reason]
+    if not kept:
+        raise InputError(
+            f"No column is left to learn from: {name_some(left_out)}. "
+            "Name a column of text with text=, or use numbers as they are with features='raw'."
+        )
+    if table.text_model and not any(column.kind == Kind.TEXT for column, _ in kept):
+        raise InputError("A text model needs a column of text to embed. Name one with text=, or leave the model out.")
+    schema = Schema([column for column, _ in kept], table.names, left_out, table.text_model)
+    return TypedTable(schema, [values for _, values in kept])
+
+
+def _only_text(table: Table, names: list[str]) -> TypedTable:
+    left_out = [f"{name} (the text is used instead)" for name in table.names if name not in names]
+    schema = Schema([Column(name, Kind.TEXT) for name in names], table.names, left_out, table.text_model)
+    return TypedTable.read(table, schema)
+
+
+def _infer_columns(table: Table) -> list[tuple[Column, Values]]:
+    cells = {name: table.values(name) for name in table.names}
+    kinds = {name: _kind_by_type(table, name, values) for name, values in cells.items()}
+    texts = {name: Categories.of(cells[name]) for name, kind in kinds.items() if kind is None}
+    decimal = table.decimal or _decimal_of_table(texts, cells)
+    found: list[tuple[Column, Values]] = []
+    for name, kind in kinds.items():
+        column = Column(name, kind, decimal, unit="") if kind else _column_of_text(name, texts[name], decimal, table)
+        values: Values
+        if name in texts and column.kind in (Kind.NUMBER, Kind.DATE):
+            values = parse_column(texts[name], column, table)
+        elif name in texts and column.kind == Kind.CATEGORY:
+            values = texts[name].folded()
+        else:
+            values = read_column(cells[name], column, table)
+        if isinstance(values, np.ndarray) and column.kind == Kind.EMBEDDING:
+            column = replace(column, width=values.shape[1])
+        found.append((column, values))
+    return found
+
+
+def _kind_by_type(table: Table, name: str, cells: np.ndarray) -> Kind | None:
+    """None for text, which may stand for any kind."""
+    if table.is_categorical(name):
+        return Kind.CATEGORY
+    if cells.ndim > 1:
+        return Kind.EMBEDDING
+    if cells.dtype == object:
+        filled = [cell for cell in sample_rows(cells, 50).tolist() if not is_missing(cell)]
+        filled = filled or [next((cell for cell in cells if not is_missing(cell)), None)]
+        return Kind.EMBEDDING if sum(map(is_vector, filled)) > len(filled) / 2 else None
+    if cells.dtype.kind == "M":
+        return Kind.DATE
+    is_code = _CODE_NAME.search(name) and cells.dtype.kind in "iuf" and _are_whole(cells) and not _are_distinct(cells)
+    return Kind.CATEGORY if is_code else Kind.NUMBER
+
+
+def _decimal_of_table(texts: dict[str, Categories], cells: dict[str, np.ndarray]) -> str | None:
+    """The decimal mark that other columns show, for a column whose own cells could be read either way."""
+    shown = numbers.decimal_mark(text for column in texts.values() for text in column.levels[:SAMPLED_LEVELS])
+    if shown or not texts:
+        return shown
+    floats = (values[:50] for values in cells.values() if values.dtype.kind == "f" and values.ndim == 1)
+    return numbers.decimal_mark(str(number) for head in floats for number in head.tolist() if not number.is_integer())
+
+
+def _column_of_text(name: str, texts: Categories, decimal: str | None, table: Table) -> Column:
+    if not texts.levels:
+        return Column(name, Kind.NUMBER)
+    places = sample_rows(np.arange(len(texts.levels)), SAMPLED_LEVELS)
+    sample = [texts.levels[place] for place in places]
+    counts = texts.counts()[places]
+    if np.average([dates.is_date(text) for text in sample], weights=counts) >= MOSTLY:
+        order = dates.date_order(texts.levels) or table.dates
+        return Column(name, Kind.DATE, date_order=order, first_year=dates.first_year(texts.levels, name))
+    is_number = np.array([numbers.is_number(text) for text in sample])
+    is_numeric = is_number.all() or (
+        np.average(is_number, weights=counts) >= MOSTLY and is_number.sum() >= FEWEST_NUMBERS
+    )
+    if is_numeric and not _are_codes(name, sample, texts):
+        column = _column_of_numbers(name, texts, sample, decimal)
+        if column:
+            return column
+    is_prose = np.median([len(_WORD.findall(text)) for text in sample]) >= SENTENCE_WORDS
+    is_varied = len(texts.levels) > FEW_LEVELS
+    is_distinct = len(texts.levels) == len(texts) or (is_varied and len(texts.levels) > texts.counts().sum() / 2)
+    return Column(name, Kind.TEXT if is_distinct or (is_prose and is_varied) else Kind.CATEGORY)
+
+
+def _are_codes(name: str, sample: list[str], texts: Categories) -> bool:
+    """Digits that name rather than count, such as postcodes: they keep leading zeros, or the column says so."""
+    if not all(text.isdecimal() for text in sample):
+        return False
+    has_zeros = any(len(text) > 2 and text.startswith("0") for text in sample)
+    return has_zeros or bool(_CODE_NAME.search(name) and len(texts.levels) <= MOSTLY * len(texts))
+
+
+def _column_of_numbers(name: str, texts: Categories, sample: list[str], decimal: str | None) -> Column | None:
+    """None where the suffixes show that the cells are codes."""
+    units = numbers.count_units(sample)
+    unit = numbers.choose_unit(units)
+    is_mixed = len(units) > 1 and unit != numbers.THOUSANDS
+    if is_mixed and (len(units) > MOST_UNITS or len(sample) < FEWEST_NUMBERS):
+        return None
+    numbers.check_one_currency(texts.levels, name)
+    column = Column(name, Kind.NUMBER, numbers.decimal_mark(sample) or decimal, unit)
+    if unit not in ("", numbers.THOUSANDS):
+        for level, text in enumerate(texts.levels):
+            if text != "0" and not text.endswith(unit):
+                raise unsuitable_cell(texts, level, column)
+    return column
+
+
+def _check_raw(found: list[tuple[Column, Values]]) -> None:
+    for column, values in found:
+        is_numeric = isinstance(values, np.ndarray) and column.kind in (Kind.NUMBER, Kind.EMBEDDING)
+        if not is_numeric or np.isnan(values).any():  # type: ignore[arg-type]
+            raise InputError(f"Column {column.name!r} holds text, dates or missing cells, which need features='auto'.")
+
+
+def _why_useless(column: Column, values: Values, is_unlabelled: np.ndarray | None) -> str:
+    is_empty = _empty_cells(values)
+    if is_empty.all():
+        return "empty"
+    if is_unlabelled is not None and is_unlabelled.any() and is_empty[is_unlabelled].all():
+        return "filled only on labelled rows"
+    if isinstance(values, Categories):
+        return "constant" if (values.codes == values.codes[0]).all() else ""
+    if column.kind == Kind.TEXT:
+        words = [len(_WORD.findall(text)) for text in sample_rows(values[~is_empty], SAMPLED_LEVELS)]
+        return "ids" if np.mean(words) < 1.5 else ""
+    if column.kind != Kind.NUMBER or not _are_whole(values):
+        return ""
+    if ID_NAME.search(column.name) and _are_distinct(values):
+        return "an id"
+    return "a row counter" if _is_counter(values) else ""
+
+
+def _empty_cells(values: Values) -> np.ndarray:
+    if isinstance(values, Categories):
+        return values.codes < 0
+    if values.dtype == object:
+        return np.asarray(values == "")
+    return np.isnan(values if values.ndim == 1 else values[:, 0])
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    head = values[:CHECKED_ROWS]
+    return not (np.abs(head - np.rint(head)) > 0).any() if np.isfinite(head[~np.isnan(head)]).all() else False
+
+
+def _are_distinct(values: np.ndarray) -> bool:
+    head = values[:CHECKED_ROWS]
+    return len(np.unique(head)) > MOSTLY * len(head)
+
+
+def _is_counter(values: np.ndarray) -> bool:
+    """Whether the numbers number the rows, in any order, or mostly go up by one from row to row."""
+    if len(values) < 20:
+        return False
+    head = values[:CHECKED_ROWS]
+    distinct = len(np.unique(head))
+    if distinct == len(head) and np.nanmax(values) - np.nanmin(values) < 1.2 * len(values):
+        return True
+    return bool(distinct > 10 and (np.abs(np.diff(head)) == 1).mean() > MOSTLY)

@@ -1,0 +1,125 @@
+"""From what a reader found to a `Dataset`: the same rules for every file and every Python input."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from graphssl.data.dataset import Dataset, ids_of_index
+from graphssl.data.inference import infer_table
+from graphssl.data.missing import is_missing
+from graphssl.data.new_rows import conform_matrix, table_as_matrix, table_of_matrix
+from graphssl.data.schema import Schema
+from graphssl.data.table import Table, find_name, require_name
+from graphssl.data.text import object_array
+from graphssl.data.typed import Piece, TableInPieces, TypedTable
+from graphssl.errors import InputError
+from graphssl.io.source import Request, Source
+
+
+def assemble(source: Source, request: Request, finds_labels: bool) -> Dataset:
+    """Set the ids and labels apart, and give the features a schema: the request's, or one inferred from them.
+
+    Args:
+        finds_labels: Whether a column with a usual name, such as `label`, holds the labels even if nobody names it.
+    """
+    names = source.extras
+    id_column = _id_column(source, request)
+    label_names = request.label_names if finds_labels or request.label else []
+    label_column = first_present(label_names, names) if source.labels is None or request.label else None
+    if request.label and not request.labels:
+        label_column = require_name(request.label, names, "column")
+    labels = names[label_column]() if label_column else source.labels
+    ids = names[id_column]() if id_column else _own_ids(source)
+    dataset = Dataset(0, labels=labels, ids=ids, index=source.index, remarks=tuple(source.remarks), extras=names)
+    if source.network is not None:
+        dataset = replace(dataset, n_rows=len(source.network), network=source.network)
+    elif source.table is not None:
+        dataset = _with_table(dataset, source, request, id_column, label_column)
+    else:
+        dataset = _with_matrix(dataset, source, request)
+    if ids is not None and ids.shape != (len(dataset),):
+        raise InputError(f"The ids have shape {ids.shape}, but there are {len(dataset):,} rows.")
+    return replace(dataset, schema=replace(dataset.schema, id_column=id_column, label_column=label_column))
+
+
+def first_present(candidates: Sequence[str], names: Collection[str]) -> str | None:
+    return next(filter(None, (find_name(name, names) for name in candidates)), None)
+
+
+def _id_column(source: Source, request: Request) -> str | None:
+    # With a label file, --id may name that file's column alone, unless the input is a table.
+    if request.id and (source.table is not None or not request.labels):
+        return require_name(request.id, source.extras, "column")
+    is_named = source.network is not None or source.ids is not None
+    if is_named and not request.id and not (request.schema and request.schema.id_column):
+        return None
+    return first_present(request.id_names, source.extras) or source.id_column
+
+
+def _own_ids(source: Source) -> np.ndarray | None:
+    if source.network is not None and source.network.nodes is not None:
+        return object_array(list(source.network.nodes))
+    return source.ids if source.ids is not None else ids_of_index(source.index)
+
+
+def _with_table(
+    dataset: Dataset, source: Source, request: Request, id_column: str | None, label_column: str | None
+) -> Dataset:
+    assert source.table is not None
+    table = _instructed(source.table, request)
+    count = len(table) if source.pieces is None else sum(rows for rows, _ in source.pieces)
+    dataset = replace(dataset, n_rows=count, table=(source.as_typed or table) if source.pieces is None else None)
+    texts = [table.require(name) for name in table.text_names]
+    set_apart = [name for name in (id_column, label_column, *request.ignore, *request.reserved) if name]
+    if request.schema and request.schema.columns:
+        typed = TypedTable.read(table, request.schema)
+    elif request.schema:
+        matrix = table_as_matrix(table.without(set_apart), request.schema)
+        return replace(dataset, features=matrix, schema=request.schema)
+    else:
+        candidates = table.without(name for name in set_apart if table.require(name) not in texts)
+        is_unlabelled = _blank_labels(dataset) if source.pieces is None and not request.labels else None
+        typed = infer_table(candidates, request.raw, is_unlabelled)
+    if source.pieces is None:
+        return replace(dataset, features=typed, schema=typed.schema)
+    pieces = [Piece(rows, partial(_read_piece, read, request, typed.schema)) for rows, read in source.pieces]
+    return replace(dataset, features=TableInPieces(typed.schema, typed, pieces), schema=typed.schema)
+
+
+def _instructed(table: Table, request: Request) -> Table:
+    """The table with the request's instructions, where it has any."""
+    options = {name: getattr(request, name) for name in ("text", "text_model", "decimal", "dates")}
+    given = {name: value for name, value in options.items() if value}
+    return replace(table, **given) if given else table
+
+
+def _read_piece(read: Callable[[], Table], request: Request, schema: Schema) -> TypedTable:
+    return TypedTable.read(_instructed(read(), request), schema)
+
+
+def _blank_labels(dataset: Dataset) -> np.ndarray | None:
+    labels = dataset.labels
+    if not isinstance(labels, np.ndarray) or labels.ndim != 1:
+        return None
+    if labels.dtype.kind != "O":
+        return np.isnan(labels) if labels.dtype.kind == "f" else None
+    return np.array([cell is None or is_missing(cell) for cell in labels.tolist()])
+
+
+def _with_matrix(dataset: Dataset, source: Source, request: Request) -> Dataset:
+    matrix = source.matrix
+    shape = tuple(matrix.shape)
+    if len(shape) != 2:
+        hint = "X.reshape(-1, 1) makes one column" if len(shape) < 2 else "try X.reshape(len(X), -1)"
+        raise InputError(f"X must be 2-D, rows by columns, but its shape is {shape}; {hint}.")
+    dataset = replace(dataset, n_rows=shape[0])
+    if request.schema is None:
+        schema = Schema(matrix_columns=source.matrix_columns, matrix_width=shape[1], layer=source.layer)
+        return replace(dataset, features=matrix, schema=schema)
+    if request.schema.columns:
+        table = table_of_matrix(matrix, source.matrix_columns, request.schema)
+        return replace(dataset, features=TypedTable.read(table, request.schema), schema=request.schema)
+    features = conform_matrix(matrix, source.matrix_columns, request.schema)
+    return replace(dataset, features=features, schema=request.schema)

@@ -1,0 +1,183 @@
+"""An edge list: two names and an optional weight on each line."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from graphssl.data.ids import id_keys
+from graphssl.data.inference import ID_NAME
+from graphssl.data.network import Network
+from graphssl.data.numbers import is_number, parse_numbers
+from graphssl.data.table import Table, find_name
+from graphssl.data.text import Categories, object_array
+from graphssl.errors import InputError
+from graphssl.io.edge_lines import Line, split_edge_lines
+from graphssl.io.formats import file_format
+from graphssl.io.source import Request, Source
+from graphssl.io.text_files import read_text
+
+_ENDS = [
+    ("source", "target"), ("source", "destination"), ("src", "dst"), ("src", "dest"), ("src", "tgt"), ("from", "to"),
+    ("head", "tail"), ("u", "v"), ("citing", "cited"), ("follower", "followee"), ("sender", "receiver"),
+]  # fmt: skip
+_WEIGHT_NAMES = ("weight", "weights", "similarity")
+JUDGED_ROWS = 5000
+
+
+@file_format("edges", [".edges", ".edgelist"], ["encoding", "decimal", "header", "nodes"])
+def read_edges(path: Path, request: Request) -> Source:
+    lines, comments = split_edge_lines(read_text(path, request.encoding, bytes_per_character=40))
+    header, lines = _take_header(lines, request.header, path)
+    if not lines:
+        raise InputError(f"{path} has no edges.")
+    width = len(header or lines[0][0])
+    for cells, number in lines:
+        if len(cells) < 2 or not all(cells[:2]) or len(cells) > width or (len(cells) < width and not header):
+            raise InputError(
+                f"Line {number:,} of {path} has the cells {cells[:5]}, but each line must hold two names and "
+                "as many cells as the first."
+            )
+    heads = [cells[0] for cells, _ in lines]
+    tails = [cells[1] for cells, _ in lines]
+    remarks = [f"Lines of {path} that were left out as comments: {len(comments):,}."] if comments else []
+    if _has_two_sides(heads, tails, header, comments, request.nodes):
+        side = header[1] if header else "second"
+        tails = [f"{side}:{name}" for name in tails]
+        remarks.append(f"The second column's nodes are kept apart from the first's, with ids such as {tails[0]}.")
+    network = _network(heads, tails, _weights(lines, header, request.decimal, path))
+    return Source(network=network, lists_only_edges=True, remarks=remarks)
+
+
+def names_ends(first: str, second: str) -> bool:
+    """Whether two columns' names say that they are the ends of an edge, as src and dst or node1 and node2 do."""
+    first, second = (re.sub(r"[\W_]|node|id", "", name.casefold()) for name in (first, second))
+    is_pair = any(first.replace(head, tail) == second and head in first for head, tail in _ENDS if len(head) > 1)
+    return is_pair or (first, second) in _ENDS
+
+
+def _are_numbered_ends(first: str, second: str) -> bool:
+    """As txId1 and txId2 are. So are the features x1 and x2."""
+    return first[:-1] == second[:-1] and (first[-1:] + second[-1:]).casefold() in ("01", "12", "ab")
+
+
+def _take_header(lines: list[Line], line: int | None, path: Path) -> tuple[list[str] | None, list[Line]]:
+    if line is not None:
+        header = next((cells for cells, number in lines if number == line), None)
+        return header, [pair for pair in lines if pair[1] > line]
+    while len(lines) > 1 and len(lines[0][0]) == 1 and not _is_known(lines[0][0][0], lines[1:]):
+        lines = lines[1:]  # a title cannot be an edge
+    if len(lines) < 2 or len(lines[0][0]) < 2:
+        return None, lines
+    (first, number), rest = lines[0], lines[1:]
+    has_named_weight = len(first) > 2 and not is_number(first[2]) and all(map(is_number, rest[0][0][2:3]))
+    nodes = {name for cells, _ in rest for name in cells[:2]}
+    if not has_named_weight and (first[0] in nodes or first[1] in nodes):
+        return None, lines
+    if has_named_weight or names_ends(*first[:2]) or all(map(ID_NAME.search, first[:2])):
+        return first, rest
+    if all(map(is_number, nodes)):
+        return (None, lines) if all(map(is_number, first[:2])) else (first, rest)
+    if {_shape(name) for name in first[:2]} <= {_shape(name) for name in nodes}:
+        return None, lines
+    if all(re.search(r"\d", name) for name in nodes) and not re.search(r"\d", first[0] + first[1]):
+        return first, rest
+    if _are_numbered_ends(*first[:2]):
+        return first, rest
+    raise InputError(
+        f"Line {number:,} of {path} ({', '.join(first)[:50]}) may be the header, or an edge between nodes that "
+        f"have no other. Say --header {number} or --header 0."
+    )
+
+
+def _is_known(name: str, lines: list[Line]) -> bool:
+    return is_number(name) or any(name in cells[:2] for cells, _ in lines)
+
+
+def _shape(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
+
+
+def _has_two_sides(
+    heads: list[str], tails: list[str], header: list[str] | None, comments: list[str], nodes: str | None
+) -> bool:
+    """Whether a name in both columns stands for two nodes, as user 3 and item 3 do."""
+    if nodes is not None:
+        return nodes == "separate"
+    shared = set(heads) & set(tails)
+    if not shared:
+        return False
+    if any(re.match(r"% *bip\b", comment) for comment in comments):  # KONECT's mark for a bipartite graph
+        return True
+    is_counted = all(name.isdecimal() for name in shared)
+    if header and is_counted and not names_ends(*header[:2]) and not _are_numbered_ends(*header[:2]):
+        if max(len(header[0]), len(header[1])) > 1:
+            raise InputError(
+                f"{min(shared)} is both a {header[0]} and a {header[1]}. Say --nodes shared if that is one node, "
+                "or --nodes separate if the columns are two kinds of node."
+            )
+    return False
+
+
+def _weights(lines: list[Line], header: list[str] | None, decimal: str | None, path: Path) -> np.ndarray | None:
+    place = 2
+    if header and len(header) > 2:
+        name = next(filter(None, (find_name(name, header) for name in _WEIGHT_NAMES)), None)
+        if name is None:
+            raise InputError(
+                f"{path} has a column {header[2]!r}. Call it weight if it holds similarities, or remove it."
+            )
+        place = header.index(name)
+    elif len(lines[0][0]) == 2:
+        return None
+    texts = Categories.of(object_array(["".join(cells[place : place + 1]) for cells, _ in lines]))
+    weights = texts.spread(parse_numbers(texts.levels, decimal, "weight"))
+    is_bad = ~(np.isfinite(weights) & (weights >= 0))
+    if is_bad.any():
+        cells, number = lines[is_bad.argmax()]
+        raise InputError(f"Line {number:,} of {path} needs a weight that is a finite number, 0 or more: {cells}.")
+    return weights
+
+
+def _network(heads: list[str], tails: list[str], weights: np.ndarray | None) -> Network:
+    """Nodes come in the order in which they first appear, or if they are numbered, in that of their numbers."""
+    names = list(dict.fromkeys(name for ends in zip(heads, tails, strict=True) for name in ends))
+    if len(names) < 2:
+        raise InputError("A graph needs at least two nodes.")
+    if all(name.isdecimal() for name in names):
+        names.sort(key=int)
+    rows = {name: row for row, name in enumerate(names)}
+    pairs = np.column_stack([[rows[name] for name in ends] for ends in (heads, tails)])
+    return replace(Network.from_edges(pairs, weights, len(names)), nodes=names)
+
+
+def is_edge_table(table: Table, request: Request, path: Path) -> bool:
+    """Whether a table whose format nobody named is an edge list. Where that is unclear, it is refused."""
+    names = table.names
+    is_meant = request.format or request.schema or request.text or request.ignore or find_name("id", names)
+    if is_meant or any(find_name(name, names if request.label else names[2:]) for name in request.label_names):
+        return False
+    ends = [id_keys(table.cells(name)[:JUDGED_ROWS]) for name in names[:2]]
+    if len(names) == 1:
+        ends = [list(cells) for cells in zip(*(cell.split() for cell in ends[0]), strict=False)][:3]
+        is_likely = len(ends) > 1 and all(name.isdecimal() for name in ends[0] + ends[1])
+    elif not all(ends[0]) or not all(ends[1]):
+        return False
+    elif names_ends(*names[:2]) and {name.casefold() for name in names[2:]} <= {*_WEIGHT_NAMES, "length"}:
+        return True
+    else:
+        is_likely = names_ends(*names[:2]) or (len(names) <= 3 and _are_node_columns(names, *ends))
+    if is_likely and (request.labels or len(names) == 1):
+        raise InputError(f"{path} looks like an edge list. Say --format edges if it is, or --format csv for a table.")
+    return False
+
+
+def _are_node_columns(names: list[str], heads: list[str], tails: list[str]) -> bool:
+    """Whether two columns are both ids by name, or draw many whole numbers or names from one set."""
+    if all(map(ID_NAME.search, names[:2])):
+        return True
+    if names[0].casefold() in ("x", "x0", "x1") or any(is_number(name) and not name.isdecimal() for name in heads):
+        return False
+    smaller, larger = sorted((set(heads), set(tails)), key=len)
+    return len(smaller) > 10 and len(smaller & larger) > len(smaller) / 2

@@ -1,0 +1,49 @@
+"""A Zarr array of features, or a group that names its arrays as an .npz does."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from graphssl.errors import InputError, check_choice, import_extra
+from graphssl.io.formats import file_format
+from graphssl.io.source import Request, Source
+from graphssl.runtime.memory import require_memory
+from graphssl.runtime.resources import current_resources
+
+if TYPE_CHECKING:
+    import zarr
+
+
+@file_format("zarr", [".zarr"], ["x_key", "y_key", "id"])
+def read_zarr(path: Path, request: Request) -> Source:
+    library = import_extra("zarr", "cluster")
+    store = library.open(path, mode="r")
+    arrays = {"X": store} if isinstance(store, library.Array) else dict(sorted(store.arrays()))
+
+    def find(name: str) -> "zarr.Array":
+        check_choice("array", name, arrays)
+        check_codecs(arrays[name], f"The array {name!r} in {path}")
+        return arrays[name]
+
+    def read(name: str) -> np.ndarray:
+        require_memory(find(name).nbytes, f"The array {name!r}", "A cluster's workers can read it in pieces.")
+        values = np.asarray(find(name))
+        return values.astype(object) if values.dtype.kind == "T" else values
+
+    features = request.x_key or "X"
+    return Source(
+        matrix=find(features) if current_resources().reads_in_pieces else read(features),
+        labels=read(request.y_key or "y") if request.y_key or "y" in arrays else None,
+        ids=read("ids") if "ids" in arrays and "id" not in arrays else None,
+        extras={name: partial(read, name) for name in arrays},
+    )
+
+
+def check_codecs(array: "zarr.Array", what: str) -> None:
+    """Refuse an array that is stored by pickling, since decoding it would run whatever code it names."""
+    metadata = array.metadata.to_dict()
+    codecs = [metadata.get(key) for key in ("filters", "compressor", "codecs")]
+    if "pickle" in str(codecs).lower():
+        raise InputError(f"{what} is pickled, which is not safe to load. Store numbers, or text as strings.")

@@ -1,0 +1,175 @@
+"""Labels from files of their own, joined to the input by id or else by position."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from graphssl.data.dataset import Dataset
+from graphssl.data.ids import find_rows, id_keys, unknown_ids
+from graphssl.data.labels import Settled, as_array
+from graphssl.data.missing import is_missing
+from graphssl.data.table import Table
+from graphssl.data.text import object_array
+from graphssl.data.votes import count_votes, overlay, without_marks
+from graphssl.errors import InputError, name_some
+from graphssl.io.assemble import first_present
+from graphssl.io.delimited import DELIMITERS
+from graphssl.io.files import format_of, reading, rereadable
+from graphssl.io.formulas import unguard
+from graphssl.io.npz import open_npz
+from graphssl.io.source import ID_NAMES, LABEL_NAMES, Request
+from graphssl.io.text_files import read_text
+
+_LABEL_NAMES = (*LABEL_NAMES, "y", "labels")
+_ID_NAMES = (*ID_NAMES, "node", "row", "ids")
+
+
+def with_label_files(dataset: Dataset, request: Request, may_add_nodes: bool) -> Dataset:
+    """Each file's labels over the input's own, and over those of the files before it.
+
+    Args:
+        may_add_nodes: Whether an id that the input lacks is a node without edges.
+    """
+    layers = [] if dataset.labels is None else [dataset.labels]
+    for path in request.labels:
+        with reading(path), rereadable(path) as file:
+            dataset, labels = _read(dataset, file, format_of(path).name, request, may_add_nodes)
+        layers.append(labels)
+    if len(layers) < 2:
+        return replace(dataset, labels=layers[0]) if layers else dataset
+    settled = [
+        without_marks(as_array(layer), None if isinstance(layer, Settled) else request.unlabeled) for layer in layers
+    ]
+    # A later file may have added nodes.
+    labels, replaced = overlay([np.append(cells, [None] * (len(dataset) - len(cells))) for cells in settled])
+    dataset = replace(dataset, labels=labels)
+    return dataset.noting(f"The label files replaced {replaced:,} earlier labels.") if replaced else dataset
+
+
+def _read(
+    dataset: Dataset, path: Path, form: str, request: Request, may_add_nodes: bool
+) -> tuple[Dataset, np.ndarray | Settled]:
+    if form not in ("npy", "npz", "csv", "parquet", "xlsx", "json"):
+        raise InputError(f"--labels takes an array, a table, or a text file with a label per line, not {path}.")
+    if form == "npy":
+        return dataset, _by_position(format_of(path).read(path, Request()).matrix, dataset, path)
+    if form == "csv" and (lines := _one_per_line(path, request, len(dataset))) is not None:
+        return dataset, _by_position(lines, dataset, path)
+    table, remarks = _read_table(path, form, dataset, request)
+    id_column, label_column = _find_columns(table, dataset, request, path)
+    labels = _tags_or_numbers(table) if label_column is None else table.cells(label_column)
+    is_our_answer = {"confidence", "status"} <= set(table.names)
+    if is_our_answer:
+        labels = np.where(table.cells("status") == "unreached", None, labels)  # type: ignore[call-overload]
+    if id_column is not None:
+        has_voters = len(table.names) > 2
+        dataset, labels = _by_id(dataset, table.cells(id_column), labels, path, has_voters, may_add_nodes)
+    labels = _by_position(labels, dataset, path)
+    return dataset.noting(*remarks), Settled(labels) if is_our_answer else labels
+
+
+def _read_table(path: Path, form: str, dataset: Dataset, request: Request) -> tuple[Table, list[str]]:
+    if form == "npz":
+        with open_npz(path) as archive:
+            return Table({name: archive[name] for name in archive if name not in ("X", "y_true")}), []
+    names = [request.label, request.id, dataset.schema.label_column, dataset.schema.id_column]
+    own = Request(
+        format=form,
+        encoding=request.encoding,
+        sheet=request.sheet if dataset.table is None else None,
+        reserved=[*filter(None, names), *_LABEL_NAMES, *_ID_NAMES],
+        as_typed=True,
+    )
+    read = format_of(path, form).read
+    source = read(path, own)
+    assert source.table is not None
+    if form in ("csv", "xlsx") and dataset.ids is not None and source.table.names[0] in set(dataset.keys()):
+        if source.table.names[0] not in ("1", *own.reserved):  # what was taken for the header is a row's id
+            source = read(path, replace(own, header=0))
+    table = source.as_typed or source.table
+    assert table is not None
+    if source.id_column and not first_present(ID_NAMES, table.names):
+        table = Table({"id" if name == source.id_column else name: cells for name, cells in table.columns.items()})
+    return table, [f"In {path}: {remark}" for remark in source.remarks]
+
+
+def _find_columns(table: Table, dataset: Dataset, request: Request, path: Path) -> tuple[str | None, str | None]:
+    """The ids' column, if there is one, and the labels', unless they are spread over label_0, label_1 and so on."""
+    names = table.names
+    id_column = first_present([*filter(None, [request.id, dataset.schema.id_column]), *_ID_NAMES], names)
+    label_column = first_present([*filter(None, [request.label, dataset.schema.label_column]), *_LABEL_NAMES], names)
+    if "status" in names and "confidence" in names:  # our own answer, which may carry the input's labels too
+        return "id", "label" if "label" in names else None
+    if "reason" in names and "label" in names and not all(map(is_missing, table.cells("label"))):
+        return "id", "label"  # and likewise a batch from `suggest`
+    others = [name for name in names if name not in (id_column, label_column)]
+    is_pair = len(names) == 2 and (dataset.ids is not None or names[0] in ("1", "unnamed 1"))
+    if id_column is None and is_pair:
+        id_column = others.pop(0)
+    if label_column is None and len(others) == 1:
+        label_column = others.pop()
+    if label_column is None or (id_column is None and others):
+        raise InputError(f"Name the columns of {path} with --label and --id. It has: {name_some(names, 20)}.")
+    return id_column, label_column
+
+
+def _tags_or_numbers(table: Table) -> np.ndarray:
+    """From our own columns label_0, label_1, ... a list of numbers per row; from label_NAME, a list of tags."""
+    names = [name.removeprefix("label_") for name in table.names if name.startswith("label_")]
+    if not names:
+        raise InputError(f"The label file has no column called label. It has: {name_some(table.names, 20)}.")
+    rows = zip(
+        *([float(cell or "nan") for cell in id_keys(table.cells(f"label_{name}"))] for name in names), strict=True
+    )
+    if names == [str(place) for place in range(len(names))]:
+        return object_array([list(row) for row in rows])
+    return object_array([[name for name, value in zip(names, row, strict=True) if value == 1] for row in rows])
+
+
+def _one_per_line(path: Path, request: Request, count: int) -> np.ndarray | None:
+    """A file of one column, in which an empty line is an unlabelled row; None if it has more columns."""
+    lines = read_text(path, request.encoding).removesuffix("\n").split("\n")
+    if any(mark in re.sub(r'"[^"]*"', "", line) for line in lines[:50] for mark in DELIMITERS):
+        return None
+    cells = [unguard(line.strip().strip('"')) for line in lines]
+    has_header = cells[0].casefold() in (*_LABEL_NAMES, (request.label or "label").casefold())
+    if not has_header and len(cells) == count + 1 and cells[0] and cells.count(cells[0]) == 1:
+        if not cells[-1]:
+            raise InputError(f"{path} has a line too many. If {cells[0]!r} is a header, say so with --label.")
+        has_header = True
+    cells = cells[has_header:]
+    return object_array(cells if any(cells[count:]) else cells[:count])
+
+
+def _by_position(labels: np.ndarray, dataset: Dataset, path: Path) -> np.ndarray:
+    if labels.shape[:1] != (len(dataset),):
+        count = len(np.atleast_1d(labels))
+        raise InputError(f"{path} has {count:,} labels and no ids to join by, but there are {len(dataset):,} rows.")
+    return labels
+
+
+def _by_id(
+    dataset: Dataset, ids: np.ndarray, labels: np.ndarray, path: Path, has_voters: bool, may_add_nodes: bool
+) -> tuple[Dataset, np.ndarray]:
+    is_given = np.array([not is_missing(cell) for cell in labels.tolist()], bool)
+    wanted = id_keys(ids)
+    own = dataset.keys()
+    rows = find_rows(own, wanted, "labels")
+    strangers = list(dict.fromkeys(wanted[place] for place in np.flatnonzero(is_given & (rows < 0))))
+    if strangers and may_add_nodes and len(strangers) <= is_given.sum() / 2 and all(strangers):
+        return _by_id(_with_nodes(dataset, strangers), ids, labels, path, has_voters, may_add_nodes=False)
+    if strangers:
+        raise unknown_ids(str(path), strangers, own, dataset.ids is not None)
+    votes = object_array(labels[is_given].tolist())
+    joined, remarks = count_votes(rows[is_given], votes, own, str(path), has_voters)
+    return dataset.noting(*remarks), joined
+
+
+def _with_nodes(dataset: Dataset, names: list[str]) -> Dataset:
+    assert dataset.network is not None and dataset.ids is not None
+    nodes = [*dataset.ids.tolist(), *names]
+    network = dataset.network.moved(np.arange(len(dataset)), nodes)
+    larger = replace(dataset, n_rows=len(nodes), ids=object_array(nodes), network=network)
+    return larger.noting(f"These labelled nodes have no edge: {name_some(names)}.")

@@ -1,0 +1,71 @@
+"""The one way in: any file or Python input, as a `Dataset`."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from graphssl.data.dataset import Dataset
+from graphssl.data.labels import Settled, as_array
+from graphssl.data.network import Network
+from graphssl.data.schema import Schema
+from graphssl.data.spelling import settle_spellings
+from graphssl.errors import InputError
+from graphssl.io.assemble import assemble
+from graphssl.io.files import read_file
+from graphssl.io.label_files import with_label_files
+from graphssl.io.objects import source_of
+from graphssl.io.saved_graph import read_saved_network
+from graphssl.io.source import Request
+from graphssl.runtime.progress import stage
+
+
+def load(X: object, y: object = None, *, schema: Schema | None = None, raw: bool = False) -> Dataset:
+    """X and y as a `Dataset`.
+
+    Args:
+        X: A path, a data frame, a `Table`, AnnData, a graph, a matrix, or a `Dataset` already.
+        y: Values in the rows' order; a Series or a mapping, which is joined by id; or the name of a column.
+            For a file, None takes its own labels if it has any.
+        schema: That of a fitted model. The columns are then found by name, and read as the fitted ones were.
+        raw: Leave no column out, and refuse any that is not numbers.
+    """
+    request = Request(label=y if isinstance(y, str) else None, schema=schema, raw=raw)
+    if isinstance(X, Dataset):
+        dataset = X
+    elif isinstance(X, str | PathLike):
+        dataset = load_file(Path(X), request)
+    else:
+        dataset = assemble(source_of(X, request), request, finds_labels=schema is not None)
+    if y is None or isinstance(y, str):
+        return dataset
+    aligned = dataset.aligned(y, "y")
+    return replace(dataset, labels=aligned if isinstance(aligned, Settled) else as_array(aligned))
+
+
+def load_file(path: Path, request: Request) -> Dataset:
+    """A file, with the labels of the request's label files over its own."""
+    with stage("read"):
+        source = read_file(path, request)
+        dataset = assemble(source, request, finds_labels=True)
+        dataset = with_label_files(dataset, request, may_add_nodes=source.lists_only_edges)
+        if dataset.labels is None:
+            return dataset
+        cells, remarks = settle_spellings(as_array(dataset.labels), request.label_case)
+        labels = Settled(cells) if isinstance(dataset.labels, Settled) else cells
+        return replace(dataset, labels=labels).noting(*remarks)
+
+
+def load_network(graph: object, request: Request | None = None) -> Network:
+    """A graph from a `Network`, a NetworkX graph, or a file: a saved graph, an edge list or GraphML."""
+    request = request or Request()
+    if not isinstance(graph, str | PathLike):
+        source = source_of(graph, request)
+    elif Path(graph).suffix.lower() in (".npz", ""):
+        return read_saved_network(Path(graph))
+    else:
+        source = read_file(Path(graph), request, expects_graph=True)
+    if source.network is None:
+        raise InputError(f"A graph must be a Graph, a NetworkX graph or a file of one, not a {type(graph).__name__}.")
+    if not source.remarks:
+        return source.network
+    return replace(source.network, remarks=[*source.network.remarks, *source.remarks])
