@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from graphssl.data.cells import distinct_text, parse_numbers
-from graphssl.data.labels import check_not_continuous, is_missing
+from graphssl.data.labels import is_missing
 from graphssl.data.targets import REGRESSION
 from graphssl.errors import GraphSSLWarning, InputError, name_some
 from graphssl.readers import FORMATS, Dataset, Request, read_dataset
@@ -47,11 +47,8 @@ def read_input(args: argparse.Namespace, needs_labels: bool = True) -> Dataset:
             )
         return data
     if data.y.dtype == object and data.y.ndim == 1:
-        texts, codes = distinct_text(data.y)
         if getattr(args, "task", None) == REGRESSION:
             data.y = as_numbers(data.y, "label", args.decimal)
-        elif texts and all(text.lstrip("+-").replace(",", ".").replace(".", "", 1).isdigit() for text in texts):
-            check_not_continuous(np.array([float(text.replace(",", ".")) for text in texts]), int((codes >= 0).sum()))
     is_signed = args.unlabeled is None and data.y.dtype.kind == "i" and np.unique(data.y).tolist() == [-1, 0, 1]
     if is_signed and (data.y == 0).sum() > (data.y != 0).sum():
         raise InputError(

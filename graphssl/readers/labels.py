@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from graphssl.data.cells import tidy
-from graphssl.data.labels import SOFT_MARKERS, is_missing
+from graphssl.data.labels import is_missing
 from graphssl.errors import InputError, name_some
 from graphssl.readers.arrays import load_npy
 from graphssl.readers.dataset import Dataset, Request, cells_of
 from graphssl.readers.delimited import DELIMITERS, open_text
 from graphssl.readers.tables import ID_NAMES, LABEL_NAMES, find_column, read_frame
 
+SOFT_MARKERS = (-1, '-1.0', 'NA', '?')
 TYPO_LIKENESS = 0.8
 TYPO_CLASSES = 2000
 
