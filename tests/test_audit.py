@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_valid, blobs, manifold, reveal
+from helpers import assert_valid, blobs, dense_laplacian, manifold, one_hot, reveal
 from sklearn.metrics import average_precision_score
 
 from graphssl import Graph, InputError, audit_labels, build_graph, propagate
@@ -36,6 +36,44 @@ def test_the_published_block_is_leave_one_out_spreading(digits):
     without = np.where(np.arange(len(y)) == rows[7], -1, y)
     expected = propagate(graph, without, method="spreading", alpha=published.ALPHA, tol=1e-10).scores[rows[7]]
     np.testing.assert_allclose(published._spreading_block(problem)[7] @ problem.targets, expected, atol=1e-8)
+
+
+def test_ldst_follows_the_corrected_gradient(digits):
+    X, truth = digits[0][:400], digits[2][:400]
+    graph, y = build_graph(X, connect=True), flip(reveal(truth, 8), 0.2)
+    roots = np.sqrt(graph.degrees)
+    L = dense_laplacian(graph) / roots / roots[:, None]
+    mu = 1 / published.ALPHA - 1
+    P = np.linalg.inv(L / mu + np.eye(400))
+    A = P @ L @ P + mu * (P - np.eye(400)) @ (P - np.eye(400))
+    Y, removed = one_hot(y), []
+    shares = Y.mean(axis=0)
+    while True:
+        Z = Y * shares / Y.sum(axis=0)
+        rival = -np.where(Y > 0, np.inf, A @ Z).min(axis=1)
+        own = mu * ((P - np.diag(P.diagonal())) @ Z * Y).sum(axis=1)
+        is_candidate = (Y @ Y.sum(axis=0) > 1) & (rival > own)
+        if not is_candidate.any():
+            break
+        removed.append(np.where(is_candidate, rival, -1).argmax())
+        Y[removed[-1]] = 0
+    audit = audit_labels(graph, y, detector="ldst")
+    assert len(removed) > 10
+    assert audit.rows[audit.flagged].tolist() == removed
+
+
+@each_detector
+def test_removing_the_flags_raises_accuracy(digits, detector):
+    X, _, truth = digits
+    graph, gains = build_graph(X, connect=True), []
+    for seed in range(3):
+        noisy = flip(reveal(truth, 10, seed), 0.2, seed)
+        audit = audit_labels(graph, noisy, detector=detector)
+        cleaned = noisy.copy()
+        cleaned[audit.rows[audit.flagged]] = -1
+        before, after = (propagate(graph, y, method="spreading", alpha=0.9).labels == truth for y in (noisy, cleaned))
+        gains.append(after[noisy < 0].mean() - before[noisy < 0].mean())
+    assert np.mean(gains) > 0.03
 
 
 def test_walks_estimate_the_solved_block(digits, monkeypatch):

@@ -5,7 +5,7 @@ from helpers import blobs, dense_laplacian, reveal
 
 from graphssl import InputError, build_graph, propagate, suggest_labels
 from graphssl.active import STRATEGIES
-from graphssl.active.criteria import FIELD_GROUND
+from graphssl.active.criteria import FIELD_SHIFT
 from graphssl.cli import main
 
 
@@ -37,7 +37,7 @@ def test_criteria_equal_their_dense_definitions(strategy):
     L, free, picks = dense_laplacian(graph), list(np.flatnonzero(y < 0)), []
     F = propagate(graph, y, method="harmonic").scores
     for _ in range(1 if strategy == "expected-risk" else 4):
-        C = np.linalg.inv((L + FIELD_GROUND * np.diag(L.diagonal()))[np.ix_(free, free)])
+        C = np.linalg.inv((L + FIELD_SHIFT * np.diag(L.diagonal()))[np.ix_(free, free)])
         if strategy == "expected-risk":
             worth = [
                 sum(

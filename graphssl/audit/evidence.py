@@ -1,4 +1,23 @@
-"""The default detector: leave-one-out evidence from the graph and the features, under a model of label noise."""
+"""The default detector: the probability that each label is wrong, given all the others.
+
+There are l labels and C classes. Label i reads y_i, and its belief b_i is the current probability that it is right.
+H is the (l, l) influence of one label on another through the graph, with a zero diagonal (`influence.py`).
+
+    support             S_ic = Σ_j H_ij b_j [y_j = c]
+    class weight        v_ic = (1 + Σ_{j ≠ i} b_j [y_j = c])^-λ
+    graph evidence      g_ic = log(v_ic S_ic / Σ_k v_ik S_ik + ε / C)
+    feature evidence    f_ic = -‖x_i - mean of class c without i‖², scaled (`class_means.py`)
+    true class          p_i  = softmax(β ((1 - m) g_i / u + m f_i)), where u scales g to a typical lead of 2
+    label noise         P(y | c) = 1 - η if y = c, else η T_yc
+    score               1 - b_i = η Σ_c T_{y_i c} p_ic / ((1 - η) p_{i y_i} + η Σ_c T_{y_i c} p_ic)
+
+Each round fits the sharpness β, the features' share m, the noise rate η and the transition matrix T to the labels
+(`noise_model.py`), and then updates the beliefs one at a time. The graph evidence is that of LGC_LVOf (Afonso and
+Berton 2020, "Identifying noisy labels with a transductive semi-supervised leave-one-out filter"), but where that
+removes a label, here it loses only as much influence as it is doubted.
+
+`benchmarks/labelling.py` measures the effect of the constants here and in those three modules.
+"""
 
 from typing import NamedTuple
 
@@ -6,174 +25,143 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import softmax
 
-from graphssl.audit.influence import label_influence
-from graphssl.graphs.edges import with_values
-from graphssl.learners.discriminant import fit_guesses
+from graphssl.audit.class_means import feature_evidence, labelled_features
+from graphssl.audit.influence import equalise_influence, label_influence
+from graphssl.audit.noise_model import (
+    fit_noise_model,
+    fit_transitions,
+    typical_lead,
+    uniform_transitions,
+    wrong_class_posterior,
+)
 from graphssl.methods import Problem
-from graphssl.neighbors.space import FAST_METRICS
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.rows import sample_rows
 
-ROUNDS = 4
-SMOOTHING = 0.02
-SHARPNESSES = (0.5, 0.75, 1, 1.5, 2, 3, 4.5)
-MODEL_SHARES = (0, 0.15, 0.35, 0.6, 0.85)
-NOISE_RATES = (0.003, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4)
-LABELS_TO_LEARN_MOVES = 30  # per class
-MOVES_PRIOR = 3
-SURE = 0.6
+ROUNDS = 4  # fits of the model, with a pass over the beliefs between each two
+SMOOTHING = 0.02  # ε: a class with no support is unlikely, but not impossible
+# λ rises from 0 where every row is labelled to 1 at this many rows per label. Sparse labels act from afar, where a
+# class with more of them would win by numbers alone.
+ROWS_PER_SPARSE_LABEL = 100
+# The model has few parameters, so it is fitted to a sample: this many labels × classes, and at least so many labels.
+FITTED_SCORES = 10_000
+MIN_FITTED_LABELS = 200
+LABELS_PER_CLASS_FOR_TRANSITIONS = 30  # with fewer, there are too few wrong ones to show a pattern
+FLAG_THRESHOLD = 0.6  # somewhat over a half, so that a toss-up is not flagged
+TINY = 1e-300  # keeps 0 / 0 at 0
 
 
 class Verdicts(NamedTuple):
-    """For each labelled row."""
+    """What a detector says of each of the l labels."""
 
-    scores: np.ndarray  # higher is more suspect
-    rivals: np.ndarray  # the class that the evidence favours
-    flagged: np.ndarray
-    influence: sp.csr_matrix
+    scores: np.ndarray  # (l,) higher is more suspect
+    rivals: np.ndarray  # (l,) the class that the evidence favours, which may be the given one
+    flagged: np.ndarray  # (l,)
+    influence: sp.csr_matrix  # (l, l) of the column's label on the row's
 
 
 def weigh_evidence(problem: Problem, is_trusted: np.ndarray) -> Verdicts:
-    """Each score is the probability that the label is wrong, given all the others.
-
-    The graph's evidence is that of LGC_LVOf (Afonso and Berton 2020, "Identifying noisy labels with a
-    transductive semi-supervised leave-one-out filter"), but a label loses only as much of its say as it is doubted.
-    """
-    influence = _balanced(label_influence(problem.graph, problem.rows, problem.random_state))
-    by_witness, given, classes = influence.T.tocsr(), problem.targets.argmax(axis=1), problem.targets.shape[1]
+    """Score the problem's one-hot labels by the model above. Those under the (l,) mask `is_trusted` score 0."""
+    n_labels, n_classes = problem.targets.shape
+    given = problem.targets.argmax(axis=1)
     # A class's only label has no peer to vouch for it, which is no evidence against it.
-    is_safe = is_trusted | (np.bincount(given)[given] == 1)
-    # Sparse labels are heard from afar, where a class with more of them would simply be louder.
-    levelling = min(1, np.log(len(problem.graph) / len(given)) / np.log(100))
-    known, belief, model = _known_features(problem), np.ones(len(given)), np.zeros((len(given), classes))
+    is_exempt = is_trusted | (np.bincount(given)[given] == 1)
+    influence = equalise_influence(label_influence(problem.graph, problem.rows, problem.random_state))
+    influence_by_source = influence.T.tocsr()
+    balancing = min(1, np.log(len(problem.graph) / n_labels) / np.log(ROWS_PER_SPARSE_LABEL))  # λ
+    features = labelled_features(problem)
+
+    beliefs = np.ones(n_labels)
     support = influence @ problem.targets
-    judged = sample_rows(np.flatnonzero(~is_safe & support.any(axis=1)), max(200, 10_000 // classes))
-    moves = (1 - np.eye(classes)) / (classes - 1)  # [g, k]: the chance that a wrong label on class k reads g
-    for round_ in range(ROUNDS):
-        mass = np.bincount(given, belief, classes)
-        volume = (1 + mass) ** -levelling, (1 + np.maximum(mass[given] - belief, 0)) ** -levelling
-        if known is not None and round_ % 2 == 0:
-            model = _leave_one_out_odds(known, given, belief, classes)
-        graph = _log_shares(support[judged], given[judged], volume[0], volume[1][judged])
-        unit = _typical_lead(graph) / 2
-        if len(judged) >= LABELS_TO_LEARN_MOVES * classes:
-            # From sharp evidence, or else a steady confusion would be explained away as the evidence's own error.
-            moves = _fit_moves(softmax(3 * graph / unit, axis=1), given[judged], 0.1, moves)
-        sharpness, share, noise = _fit_noise_model(graph / unit, model[judged], given[judged], moves)
-        power, model_odds = sharpness * (1 - share) / unit, sharpness * share * model
-        order = np.argsort(np.vecdot(support, problem.targets) / (support.sum(axis=1) + 1e-300), kind="stable")
-        if round_ < ROUNDS - 1:
-            _doubt_in_turn(
-                order[~is_safe[order]], by_witness.indptr, by_witness.indices, by_witness.data, given, support,
-                *volume, power, model_odds, noise, moves, belief,
-            )  # fmt: skip
-    log_odds = power * _log_shares(support, given, *volume) + model_odds
-    wrong = np.where(is_safe, 0, _chances_really(softmax(log_odds, axis=1), given, noise, moves).sum(axis=1))
-    rivals = np.where(
-        is_safe | (log_odds.max(axis=1) <= np.vecdot(log_odds, problem.targets)), given, log_odds.argmax(axis=1)
-    )
-    return Verdicts(wrong, rivals, (wrong > SURE) & (rivals != given), influence)
+    from_features = np.zeros((n_labels, n_classes))
+    transitions = uniform_transitions(n_classes)
+    sample_size = max(MIN_FITTED_LABELS, FITTED_SCORES // n_classes)
+    sample = sample_rows(np.flatnonzero(~is_exempt & support.any(axis=1)), sample_size)
+    for round_number in range(ROUNDS):
+        class_weights, own_weights = _class_weights(given, beliefs, n_classes, balancing)
+        if features is not None and round_number % 2 == 0:  # the costliest step, so only every other round
+            from_features = feature_evidence(features, given, beliefs, n_classes)
+        from_graph = _graph_evidence(support[sample], given[sample], class_weights, own_weights[sample])
+        unit = typical_lead(from_graph) / 2
+        if len(sample) >= LABELS_PER_CLASS_FOR_TRANSITIONS * n_classes:
+            transitions = fit_transitions(from_graph / unit, given[sample], transitions)
+        model = fit_noise_model(from_graph / unit, from_features[sample], given[sample], transitions)
+        graph_factor = model.sharpness * (1 - model.feature_share) / unit
+        feature_logits = model.sharpness * model.feature_share * from_features
+        if round_number == ROUNDS - 1:
+            break
+        consistency = np.vecdot(support, problem.targets) / (support.sum(axis=1) + TINY)
+        worst_first = np.argsort(consistency, kind="stable")
+        _update_beliefs(
+            worst_first[~is_exempt[worst_first]],
+            given,
+            (influence_by_source.indptr, influence_by_source.indices, influence_by_source.data),
+            (class_weights, own_weights),
+            (graph_factor, feature_logits, model.noise_rate, transitions),
+            beliefs,
+            support,
+        )
+
+    logits = graph_factor * _graph_evidence(support, given, class_weights, own_weights) + feature_logits
+    scores = wrong_class_posterior(softmax(logits, axis=1), given, model.noise_rate, transitions).sum(axis=1)
+    scores[is_exempt] = 0
+    is_contradicted = ~is_exempt & (logits.max(axis=1) > np.vecdot(logits, problem.targets))
+    rivals = np.where(is_contradicted, logits.argmax(axis=1), given)
+    return Verdicts(scores, rivals, is_contradicted & (scores > FLAG_THRESHOLD), influence)
 
 
-def _balanced(influence: sp.csr_matrix) -> sp.csr_matrix:
-    """Sinkhorn's scaling, so that a label in a crowded spot has no more say than another."""
-    heard = np.ones(influence.shape[0])
-    for _ in range(8):
-        hearing = 1 / np.maximum(influence @ heard, 1e-100)
-        heard = np.sqrt(heard / np.clip(influence.T @ hearing, 1e-3, None))
-    return with_values(influence, influence.data * heard[influence.indices])
+def _class_weights(
+    given: np.ndarray, beliefs: np.ndarray, n_classes: int, balancing: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """v, in two parts: (C,) for a class other than the label's, and (l,) for each label's own class, without it."""
+    class_sizes = np.bincount(given, beliefs, n_classes)
+    own_sizes = np.maximum(class_sizes[given] - beliefs, 0)
+    return (1 + class_sizes) ** -balancing, (1 + own_sizes) ** -balancing
 
 
-def _typical_lead(log_odds: np.ndarray) -> float:
-    best_two = np.partition(log_odds, -2, axis=1)[:, -2:]
-    return max(float(np.diff(best_two).mean()), 1e-12) if len(log_odds) else 1.0
-
-
-def _known_features(problem: Problem) -> np.ndarray | None:
-    points = problem.points
-    if points is None or points.features is None or points.search.metric not in FAST_METRICS:
-        return None
-    return points.labelled_compact
-
-
-def _leave_one_out_odds(known: np.ndarray, given: np.ndarray, belief: np.ndarray, classes: int) -> np.ndarray:
-    """Distances to the class means, with each row taken out of its own; scaled to a typical lead of 2."""
-    fitted = sample_rows(np.flatnonzero(belief > 0.5), 8192)
-    rows = known - known[fitted].mean(axis=0)
-    if len(fitted) > 4 * (rows.shape[1] + classes):  # with fewer, the metric would learn each row's own label
-        rows = rows @ fit_guesses(rows[fitted], given[fitted], classes)[1].astype(np.float32)
-    members = sp.csr_matrix((belief.astype(np.float32), (given, np.arange(len(given)))), (classes, len(given)))
-    mass = np.maximum(np.bincount(given, belief, classes), 1e-9)
-    means, own = (members @ rows / mass[:, None]).astype(np.float32), (np.arange(len(given)), given)
-    distances = (np.vecdot(rows, rows)[:, None] - 2 * rows @ means.T + np.vecdot(means, means)).astype(float)
-    counts = np.tile(mass, (len(given), 1))
-    counts[own] = np.maximum(mass[given] - belief, 0.1)
-    distances[own] *= (mass[given] / counts[own]) ** 2
-    distances /= 1 + 1 / counts  # a mean of few rows is farther from everything
-    return np.asarray(-2 * distances / _typical_lead(-sample_rows(distances, 2000)))
-
-
-def _log_shares(support: np.ndarray, given: np.ndarray, volume: np.ndarray, own_volume: np.ndarray) -> np.ndarray:
-    heard, own = np.maximum(support, 0) * volume, (np.arange(len(given)), given)
-    heard[own] *= own_volume / volume[given]
-    return np.log(heard / (heard.sum(axis=1, keepdims=True) + 1e-300) + SMOOTHING / heard.shape[1])
-
-
-def _chances_really(chances: np.ndarray, given: np.ndarray, noise: float, moves: np.ndarray) -> np.ndarray:
-    """For each label and each other class, the chance that the row really is of that class."""
-    others = noise * chances * moves[given]
-    return np.asarray(others / (others.sum(axis=1) + (1 - noise) * chances[np.arange(len(given)), given])[:, None])
-
-
-def _fit_moves(chances: np.ndarray, given: np.ndarray, noise: float, moves: np.ndarray) -> np.ndarray:
-    """People confuse some classes more than others: a few steps of EM on where wrong labels go."""
-    for _ in range(3):
-        counts = MOVES_PRIOR * (1 - np.eye(len(moves))) / (len(moves) - 1)
-        np.add.at(counts, given, _chances_really(chances, given, noise, moves))
-        moves = counts / counts.sum(axis=0)
-    return moves
-
-
-def _fit_noise_model(
-    graph: np.ndarray, model: np.ndarray, given: np.ndarray, moves: np.ndarray
-) -> tuple[float, float, float]:
-    """The likeliest sharpness of the evidence, the model's share in it, and the rate of wrong labels."""
-    rates, sharpness = np.array(NOISE_RATES)[:, None, None], np.array(SHARPNESSES)
-    # Priors that matter with a few dozen labels: some noise, fairly sharp evidence, and mostly the graph's.
-    prior = -(np.log(rates[:, 0] / 0.1) ** 2) / 4 - 3 * np.log(sharpness / 1.5) ** 2
-    best = (-np.inf, 1.0, 0.0, NOISE_RATES[0])
-    for share in MODEL_SHARES if model.any() else (0,):
-        chances = softmax(sharpness[:, None, None] * ((1 - share) * graph + share * model), axis=2)
-        own, others = chances[:, np.arange(len(given)), given], np.vecdot(chances, moves[given])
-        fits = np.log((1 - rates) * own + rates * others).sum(axis=2) + prior - 6 * share
-        rate, sharp = np.unravel_index(fits.argmax(), fits.shape)
-        best = max(best, (fits.max(), SHARPNESSES[sharp], share, NOISE_RATES[rate]))
-    return best[1:]
+def _graph_evidence(
+    support: np.ndarray, given: np.ndarray, class_weights: np.ndarray, own_weights: np.ndarray
+) -> np.ndarray:
+    """g, of the shape of `support`: (labels, C)."""
+    weighted = np.maximum(support, 0) * class_weights  # updates can round the support to just below 0
+    weighted[np.arange(len(given)), given] *= own_weights / class_weights[given]
+    shares = weighted / (weighted.sum(axis=1, keepdims=True) + TINY)
+    return np.log(shares + SMOOTHING / support.shape[1])
 
 
 @kernel
-def _doubt_in_turn(
-    order: np.ndarray, starts: np.ndarray, hearers: np.ndarray, strengths: np.ndarray, given: np.ndarray,
-    support: np.ndarray, volume: np.ndarray, own_volume: np.ndarray, power: float, model: np.ndarray, noise: float,
-    moves: np.ndarray, belief: np.ndarray,
-) -> None:  # fmt: skip
-    """Update one label's belief at a time, worst first, so that a wrong label stops vouching for the next."""
-    classes = support.shape[1]
-    odds = np.empty(classes)
+def _update_beliefs(
+    order: np.ndarray,
+    given: np.ndarray,
+    influence_by_source: tuple[np.ndarray, np.ndarray, np.ndarray],
+    weights: tuple[np.ndarray, np.ndarray],
+    model: tuple[float, np.ndarray, float, np.ndarray],
+    beliefs: np.ndarray,
+    support: np.ndarray,
+) -> None:
+    """Update `beliefs` and `support` one label at a time, so that a wrong label stops vouching for the next."""
+    indptr, influenced, strengths = influence_by_source
+    class_weights, own_weights = weights
+    graph_factor, feature_logits, noise_rate, transitions = model
+    n_classes = support.shape[1]
+    weighted = np.empty(n_classes)
+    logits = np.empty(n_classes)
     for label in order:
-        total, top = 1e-300, -np.inf
-        for column in range(classes):
-            odds[column] = max(support[label, column], 0.0) * (
-                own_volume[label] if column == given[label] else volume[column]
-            )
-            total += odds[column]
-        for column in range(classes):
-            odds[column] = power * np.log(odds[column] / total + SMOOTHING / classes) + model[label, column]
-            top = max(top, odds[column])
-        own, others = (1 - noise) * np.exp(odds[given[label]] - top), 0.0
-        for column in range(classes):
-            others += np.exp(odds[column] - top) * noise * moves[given[label], column]
-        change = own / (own + others) - belief[label]
-        belief[label] += change
-        for entry in range(starts[label], starts[label + 1]):
-            support[hearers[entry], given[label]] += change * strengths[entry]
+        own_class = given[label]
+        total = TINY
+        for c in range(n_classes):
+            weighted[c] = max(support[label, c], 0.0) * (own_weights[label] if c == own_class else class_weights[c])
+            total += weighted[c]
+        largest = -np.inf
+        for c in range(n_classes):
+            logits[c] = graph_factor * np.log(weighted[c] / total + SMOOTHING / n_classes) + feature_logits[label, c]
+            largest = max(largest, logits[c])
+
+        if_right = (1 - noise_rate) * np.exp(logits[own_class] - largest)
+        if_wrong = 0.0
+        for c in range(n_classes):
+            if_wrong += np.exp(logits[c] - largest) * noise_rate * transitions[own_class, c]
+        change = if_right / (if_right + if_wrong) - beliefs[label]
+        beliefs[label] += change
+        for entry in range(indptr[label], indptr[label + 1]):
+            support[influenced[entry], own_class] += change * strengths[entry]

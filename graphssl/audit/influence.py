@@ -1,130 +1,65 @@
-"""How strongly each label bears on each other one, through the graph."""
+"""How strongly each label bears on each other one, through the graph.
+
+The influence is the labelled block of (L + τD)⁻¹, without its diagonal. With the transition matrix P = D⁻¹W,
+
+    (L + τD)⁻¹  ∝  Σ_t (1 + τ)^-t Pᵗ D⁻¹,
+
+so entry (i, j) is the discounted number of visits that a random walk from i pays to j, over j's degree. With few labels
+the block is solved for. With many, walks sample it, in time linear in the rows.
+"""
 
 import numpy as np
 import scipy.sparse as sp
 
+from graphssl.audit.walks import sample_visits
 from graphssl.data.matrix import MAX_ROWS
 from graphssl.graphs import Graph
+from graphssl.graphs.edges import with_values
 from graphssl.linalg import LaplacianSystem
-from graphssl.runtime.jit import kernel
-from graphssl.runtime.simd import prefetch
-from graphssl.runtime.threads import run_split, run_tasks, spans
 
-EXACT_SCORES = 10**7  # rows × labels up to which the labelled block is solved for
+# The reach 1/τ, in steps, is set so that a walk passes about this many labels: each is judged by a few near it.
+LABELS_IN_REACH = 1.5
+MAX_REACH = 1000  # a longer one makes the system ill-conditioned, and the walks long
+MAX_SHIFT = 0.3  # τ of a solved block, so that it looks past the nearest rows even if all are labelled
+# A solve takes time and memory in proportion to rows × labels.
+EXACT_SCORES = 10**7
 EXACT_LABELS = 1000
 FEW_LABELS = 300  # up to here, a coarser copy of a large graph still tells the labels apart
-LABELS_IN_REACH = 1.5  # how many labels a walk passes before it fades
-WALK_STEPS = 160  # per row of the graph, in all
-WITNESSES = 32
-ABREAST = 32
+SMALL_GRAPH = 2000  # rows up to which a tight tolerance costs next to nothing
+WALK_STEPS = 160  # per row of the graph, over all the walks
+MIN_WALKS = 24  # per label; the total goes over its budget rather than judge a label by fewer
+MAX_WALKS = 1000
+SINKHORN_STEPS = 8  # the scaling need only be rough
 
 
 def label_influence(graph: Graph, rows: np.ndarray, seed: int) -> sp.csr_matrix:
-    """(l, l) with a zero diagonal: the labelled block of (L + τD)⁻¹, or where l is large its strongest entries.
+    """(l, l) influence among the labelled `rows`; where it is sampled, only each row's strongest entries."""
+    n_labels = len(rows)
+    reach = min(LABELS_IN_REACH * len(graph) / n_labels, MAX_REACH)
+    if n_labels <= FEW_LABELS or (n_labels <= EXACT_LABELS and n_labels * len(graph) <= EXACT_SCORES):
+        tol = 1e-6 if len(graph) <= SMALL_GRAPH else 1e-2
+        return sp.csr_matrix(labelled_block(graph, rows, min(1 / reach, MAX_SHIFT), tol, EXACT_SCORES // n_labels))
 
-    The reach 1/τ shrinks as labels get denser, so that each label is judged by a few near it.
-    """
-    reach = min(LABELS_IN_REACH * len(graph) / len(rows), 1000)
-    if len(rows) <= FEW_LABELS or (len(rows) <= EXACT_LABELS and len(rows) * len(graph) <= EXACT_SCORES):
-        return sp.csr_matrix(
-            labelled_block(
-                graph, rows, min(1 / reach, 0.3), 1e-2 if len(graph) > 2000 else 1e-6, EXACT_SCORES // len(rows)
-            )
-        )
-    walks = int(np.clip(WALK_STEPS * len(graph) / len(rows) / (2 * reach), 24, 1000))
-    places, weights = np.full(len(graph), -1, np.int32), graph.weights
-    places[rows] = np.arange(len(rows))
-    ladder = np.empty(weights.nnz, np.float32)
-    run_split(_ladder, len(graph), weights.indptr, weights.data, graph.degrees, ladder)
-    arrays = weights.indptr, weights.indices, ladder
-    witnesses, visits = np.zeros((len(rows), WITNESSES), np.int32), np.zeros((len(rows), WITNESSES), np.float32)
-
-    def walk_from(part: slice) -> None:
-        _walk(
-            *arrays,
-            places,
-            rows[part],
-            walks,
-            int(2 * reach) + 1,
-            1 - 1 / reach,
-            seed + part.start,
-            witnesses[part],
-            visits[part],
-        )
-
-    run_tasks(walk_from, spans(len(rows), max(16, len(rows) // 64)), report=True)
-    visits /= np.maximum(graph.degrees[rows], 1e-30)[witnesses]
-    influence = sp.csr_matrix(
-        (visits.ravel(), witnesses.ravel(), np.arange(len(rows) + 1) * WITNESSES), (len(rows),) * 2
-    )
-    influence.eliminate_zeros()
+    walk_length = 2 * reach  # by then, the discount is down to about e⁻²
+    n_walks = int(np.clip(WALK_STEPS * len(graph) / n_labels / walk_length, MIN_WALKS, MAX_WALKS))
+    influence = sample_visits(graph, rows, n_walks, int(walk_length) + 1, 1 - 1 / reach, seed)
+    influence.data /= graph.degrees[rows][influence.indices]
     return influence
 
 
-def labelled_block(graph: Graph, rows: np.ndarray, ground: float, tol: float, most_rows: int = MAX_ROWS) -> np.ndarray:
-    """The block of (L + ground·D)⁻¹ on `rows`, without its diagonal."""
-    system = LaplacianSystem(graph.weights, ground * graph.degrees, graph.degrees > 0)
-    block = system.inverse_among(rows, tol, most_rows)
+def labelled_block(graph: Graph, rows: np.ndarray, shift: float, tol: float, max_rows: int = MAX_ROWS) -> np.ndarray:
+    """(l, l) the block of (L + shift·D)⁻¹ on `rows`, without its diagonal. A graph over `max_rows` is coarsened."""
+    system = LaplacianSystem(graph.weights, shift * graph.degrees, graph.degrees > 0)
+    block = system.inverse_among(rows, tol, max_rows)
     np.fill_diagonal(block, 0)
     return np.maximum(block + block.T, 0) / 2
 
 
-@kernel
-def _ladder(
-    start: int, stop: int, starts: np.ndarray, weights: np.ndarray, degrees: np.ndarray, out: np.ndarray
-) -> None:
-    """Each row's running share of its weight."""
-    for row in range(start, stop):
-        so_far = 0.0
-        for edge in range(starts[row], starts[row + 1]):
-            so_far += weights[edge]
-            out[edge] = so_far / degrees[row]
-
-
-@kernel
-def _walk(
-    starts: np.ndarray, columns: np.ndarray, ladder: np.ndarray, places: np.ndarray, sources: np.ndarray, walks: int,
-    steps: int, fade: float, seed: int, witnesses: np.ndarray, visits: np.ndarray,
-) -> None:  # fmt: skip
-    """Count the fading visits of random walks to other labels, and keep each source's most visited."""
-    counts, met, at = np.zeros(len(places), np.float32), np.empty(walks * steps, np.int32), np.empty(walks, np.int64)
-    flat_starts, flat_columns, flat_ladder = (
-        np.expand_dims(starts, 0),
-        np.expand_dims(columns, 0),
-        np.expand_dims(ladder, 0),
-    )
-    state = np.uint64(seed) * np.uint64(0x9E3779B97F4A7C15)
-    for position, source in enumerate(sources):
-        if starts[source] == starts[source + 1]:
-            continue
-        at[:], size, weight = source, 0, 1.0
-        for _ in range(steps):
-            # Side by side and in stages, so that the walks' cache misses overlap.
-            for first in range(0, walks, ABREAST):
-                last = min(first + ABREAST, walks)
-                for walk in range(first, last):
-                    for end in range(2):
-                        prefetch(flat_ladder, 0, starts[at[walk] + end] - end)
-                        prefetch(flat_columns, 0, starts[at[walk] + end] - end)
-                for walk in range(first, last):
-                    state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-                    draw, edge = np.float32(state >> np.uint64(40)) / 2**24, starts[at[walk]]
-                    span = starts[at[walk] + 1] - edge
-                    while span > 1:
-                        half = span >> 1
-                        edge, span = edge + half * (ladder[edge + half - 1] <= draw), span - half
-                    at[walk] = columns[edge]
-                    prefetch(flat_starts, 0, at[walk])
-            for row in at:
-                if places[row] >= 0 and row != source:
-                    met[size] = places[row]
-                    size += counts[places[row]] == 0
-                    counts[places[row]] += weight
-            weight *= fade
-        weakest = 0
-        for place in met[:size]:
-            if counts[place] > visits[position, weakest]:
-                witnesses[position, weakest], visits[position, weakest] = place, counts[place]
-                for slot in range(visits.shape[1]):
-                    weakest = slot if visits[position, slot] < visits[position, weakest] else weakest
-            counts[place] = 0
+def equalise_influence(influence: sp.csr_matrix) -> sp.csr_matrix:
+    """Scale the columns by damped Sinkhorn steps, so that a label in a crowded spot counts no more than another."""
+    column_scales = np.ones(influence.shape[0])
+    for _ in range(SINKHORN_STEPS):
+        row_scales = 1 / np.maximum(influence @ column_scales, 1e-100)
+        column_sums = np.maximum(influence.T @ row_scales, 1e-3)  # a remote label is raised only so far
+        column_scales = np.sqrt(column_scales / column_sums)
+    return with_values(influence, influence.data * column_scales[influence.indices])
