@@ -6,7 +6,7 @@ from harness import arguments, best_time, header, row
 
 import graphssl
 from graphssl.linalg import LaplacianSystem
-from graphssl.linalg.steps import Steps
+from graphssl.linalg.cpu import CpuSteps
 from graphssl.neighbors.ivf.partition import nearby_cells, partition
 from graphssl.neighbors.ivf.scanner import Scanner
 from graphssl.runtime.threads import use_threads
@@ -32,7 +32,7 @@ def main():
             yardstick = f"{products:.0f} in float32 BLAS"
             row(f"8-bit scan, {name}", f"{rate:.0f} G multiply-adds/s", yardstick, f"{rate / products:.1f}×")
 
-        steps = Steps(LaplacianSystem(weights, 1e-3, np.ones(len(X), bool)).levels[0], 16)
+        steps = CpuSteps(LaplacianSystem(weights, 1e-3, np.ones(len(X), bool)).levels[0], 16)
         x, y = steps.zeros(2, len(X))
         x += 1
         rate = (8 * weights.nnz + 20 * len(X) + x.nbytes + y.nbytes) / best_time(lambda: steps.multiply(x, y))[0] / 1e9

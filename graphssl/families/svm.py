@@ -5,7 +5,7 @@ from scipy.special import softmax
 from sklearn.svm import LinearSVC
 
 from graphssl.families.base import Family, class_shares
-from graphssl.learners.shares import match_shares
+from graphssl.linalg.shares import match_shares
 from graphssl.runtime.rows import Matrix
 
 

@@ -1,5 +1,16 @@
-"""Sparse kernels and the one solver that every linear method uses."""
+"""The one solver that every linear method uses, and the other numerical routines that methods share.
 
-from graphssl.linalg.system import Answer, Convergence, LaplacianSystem
+To read the solver, go from the outside in:
+
+- `system`: `LaplacianSystem`, which chooses between a direct solve and the iteration.
+- `blocks`: hands blocks of columns to threads, a GPU or a cluster.
+- `refine`: iterative refinement of one block, and the rule that says when it is solved.
+- `cg`: the conjugate gradient and its multigrid cycle, with their equations.
+- `hierarchy`, `aggregation`, `galerkin`: the multigrid's levels, and how each is made from the one above.
+- `steps`: the operations that the iteration needs. `cpu` (with `kernels`) and `device` each provide them.
+"""
+
+from graphssl.linalg.convergence import Convergence
+from graphssl.linalg.system import Answer, LaplacianSystem
 
 __all__ = ["Answer", "Convergence", "LaplacianSystem"]

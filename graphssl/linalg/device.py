@@ -1,74 +1,110 @@
-"""The conjugate gradient's steps on a GPU.
-
-They run in float64: a library's sparse product subtracts two sums, which on smooth scores float32 cannot afford.
-"""
+"""The solver's steps on a GPU."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from graphssl.linalg.hierarchy import COARSEST, Level
-from graphssl.linalg.steps import Steps
-from graphssl.runtime.tensors import to_device, to_host
+from graphssl.linalg.hierarchy import COARSEST_ROWS, Level
 
 
-class DeviceSteps(Steps):
+class DeviceSteps:
+    """`steps.SolverSteps` on PyTorch tensors.
+
+    They are float64, whatever PyTorch's default type: its sparse product gives Ax as diag(A)x - Wx, and on smooth
+    scores float32 cannot afford that subtraction.
+    """
+
     def __init__(self, level: Level, width: int, device: torch.device) -> None:
-        super().__init__(level, width)
-        self._device, count = device, len(level)
-        starts, stops, columns, weights, ground = level.operator
-        counts, first = self.put(stops - starts), self.put(starts)
-        bounds = torch.cat([counts.new_zeros(1), counts.cumsum(0)])
-        edges = self._range(int(bounds[-1])) + (first - bounds[:-1]).repeat_interleave(counts)
-        columns, weights = self.put(columns.view(np.int32))[edges].long(), self.put(weights)[edges].double()
-        self._links = _csr(bounds, columns, weights, count)
-        self._diagonal = self._links @ weights.new_ones((count, 1)) + self.put(ground)[:, None]
-        self._summing = _csr(self.put(level.children), self._range(count), weights.new_ones(count), count)
-        self._parents, self._jacobi = self.put(level.parents.view(np.int32)).long(), self.put(self._jacobi)[:, None]
-        self._inverse = self.put(level.inverse(np.eye(count))) if level.inverse and count <= COARSEST else None
+        self.level = level
+        self.width = width
+        self._device = device
+        self._size = len(level)
 
-    def _range(self, count: int) -> torch.Tensor:
-        return torch.arange(count, device=self._device)
+        self._weights = self._weight_matrix()
+        ones = torch.ones(self._size, dtype=torch.float64, device=device)
+        self._diagonal = self._weights @ ones[:, None] + self.from_host(level.matrix.shift)[:, None]
+        self._smoother = self.from_host(level.smoother())[:, None]
+        rows = torch.arange(self._size, device=device)
+        self._restriction = self._csr(self.from_host(level.aggregate_starts), rows, ones)
+        self._aggregates = self.from_host(level.aggregates.view(np.int32)).long()
+        self._dense_inverse = None
+        if level.inverse and self._size <= COARSEST_ROWS:
+            self._dense_inverse = self.from_host(level.inverse(np.eye(self._size)))
 
-    def zeros(self, *shape: int, dtype: Any = None) -> Any:
+    def zeros(self, *shape: int) -> Tensor:
         return torch.zeros((*shape, self.width), dtype=torch.float64, device=self._device)
 
-    def put(self, values: np.ndarray) -> Any:
-        return to_device(values, self._device)
+    def double_zeros(self, *shape: int) -> Tensor:
+        return self.zeros(*shape)
 
-    def as_doubles(self, pair: Any) -> Any:
-        return pair[0, :-1]
+    def reuse_as_doubles(self, pair: Tensor) -> Tensor:
+        return pair[0, : self._size]
 
-    def invert(self, r: Any) -> Any:
-        """A forest is eliminated one row after another, which is a job for the CPU."""
-        return self.put(super().invert(to_host(r))) if self._inverse is None else self._inverse @ r
+    def from_host(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(values, device=self._device)
 
-    def multiply(self, x: Any, out: Any) -> Any:
-        x, out = x[: len(self.level)], out[: len(self.level)]
-        out[:] = torch.addmm(self._diagonal * x, self._links, x, alpha=-1)
-        return (x * out).sum(0)
+    def to_host(self, values: Tensor) -> np.ndarray:
+        return values.cpu().numpy()
 
-    def descend(self, factors: Any, q: Any, r: Any, coarse_q: Any, coarse_r: Any) -> Any:
-        q, r, count = q[:-1], r[:-1], len(coarse_q)
-        r.addcmul_(q, factors[0], value=-1)
-        coarse_q[:], coarse_r[:count] = (self._summing @ q)[:count], (self._summing @ r)[:count]
-        return (q * r * self._jacobi).sum(0)
+    def dot(self, left: Tensor, right: Tensor) -> Tensor:
+        return (left * right).sum(0)
 
-    def turn(self, factors: Any, correction: Any, r: Any, p: Any, x: Any) -> Any:
-        r, p, x = r[:-1], p[:-1], x[:-1]
-        step = correction[self._parents].addcmul_(r, self._jacobi)
-        x.addcmul_(p, factors[0])
-        torch.addcmul(step, p, factors[1], value=-1, out=p)
-        return torch.stack([(step * r).sum(0), (step * step).sum(0), (x * x).sum(0)])
+    def divide(self, numerators: Tensor, denominators: Tensor) -> Tensor:
+        return numerators / torch.where(denominators > 0, denominators, torch.inf)
 
-    def blend(self, out: Any, keep: float, values: Any, factors: np.ndarray) -> Any:
-        out, scaled = out[: len(self.level)], values[: len(self.level)] * self.put(factors)
-        return out.mul_(keep).add_(scaled).square().sum(0)
+    def solve_directly(self, r: Tensor) -> Tensor:
+        if self._dense_inverse is not None:
+            return self._dense_inverse @ r
+        # A forest is eliminated one row after another, which is a job for the CPU.
+        assert self.level.inverse
+        return self.from_host(self.level.inverse(self.to_host(r)))
 
+    def multiply(self, x: Tensor, out: Tensor) -> Tensor:
+        x = x[: self._size]
+        out = out[: self._size]
+        out[:] = torch.addmm(self._diagonal * x, self._weights, x, alpha=-1)
+        return self.dot(x, out)
 
-def _csr(bounds: torch.Tensor, columns: torch.Tensor, values: torch.Tensor, width: int) -> torch.Tensor:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sparse")  # PyTorch calls its support a beta
-        return torch.sparse_csr_tensor(bounds, columns, values, (len(bounds) - 1, width), check_invariants=False)
+    def update_and_restrict(
+        self, coefficients: Tensor, q: Tensor, r: Tensor, coarse_q: Tensor, coarse_r: Tensor
+    ) -> Tensor:
+        q = q[: self._size]
+        r = r[: self._size]
+        r.addcmul_(q, coefficients[0], value=-1)
+        coarse_size = len(coarse_q)
+        coarse_q[:] = (self._restriction @ q)[:coarse_size]
+        coarse_r[:coarse_size] = (self._restriction @ r)[:coarse_size]
+        return self.dot(q, r * self._smoother)
+
+    def prolong_and_update(self, coefficients: Tensor, correction: Tensor, r: Tensor, p: Tensor, x: Tensor) -> Tensor:
+        r = r[: self._size]
+        p = p[: self._size]
+        x = x[: self._size]
+        z = correction[self._aggregates].addcmul_(r, self._smoother)
+        x.addcmul_(p, coefficients[0])
+        torch.addcmul(z, p, coefficients[1], value=-1, out=p)
+        return torch.stack([self.dot(p, r), self.dot(z, z), self.dot(x, x)])
+
+    def scale_and_add(self, out: Tensor, keep: float, values: Tensor, factors: np.ndarray) -> Tensor:
+        out = out[: self._size]
+        scaled = values[: self._size] * self.from_host(factors)
+        out.mul_(keep).add_(scaled)
+        return self.dot(out, out)
+
+    def _weight_matrix(self) -> Tensor:
+        """W as (n, n) CSR, without the gaps between the level's rows."""
+        matrix = self.level.matrix
+        counts = self.from_host(matrix.stops - matrix.starts)
+        bounds = torch.cat([counts.new_zeros(1), counts.cumsum(0)])
+        gaps = self.from_host(matrix.starts) - bounds[:-1]
+        edges = torch.arange(int(bounds[-1]), device=self._device) + gaps.repeat_interleave(counts)
+        columns = self.from_host(matrix.columns.view(np.int32))[edges].long()
+        return self._csr(bounds, columns, self.from_host(matrix.weights)[edges].double())
+
+    def _csr(self, bounds: Tensor, columns: Tensor, values: Tensor) -> Tensor:
+        shape = (len(bounds) - 1, self._size)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sparse")  # PyTorch calls its support a beta
+            return torch.sparse_csr_tensor(bounds, columns, values, shape, device=self._device, check_invariants=False)

@@ -1,91 +1,135 @@
-"""Exact solves where they are cheaper than iterating: tiny graphs and forests."""
+"""Direct solves, where they are cheaper than iterating: small graphs and forests.
+
+Eliminating row k from a shifted Laplacian leaves a shifted Laplacian:
+
+    pivot_k = shift_k + Σ_j w_kj
+    w_ij    ← w_ij    + w_ik·w_kj    / pivot_k
+    shift_i ← shift_i + w_ik·shift_k / pivot_k
+
+In this form nothing is subtracted, so the factors are accurate whatever the range of the weights.
+Grassmann, Taksar and Heyman (1985), "Regenerative analysis and steady state distributions for Markov chains".
+"""
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from graphssl.linalg.kernels import Operator
+from graphssl.linalg.laplacian import ShiftedLaplacian
 from graphssl.runtime.jit import kernel
 
-SMALLEST_PIVOT = 1e-7
-Inverse = Callable[[np.ndarray], np.ndarray]
+Inverse = Callable[[np.ndarray], np.ndarray]  # takes (n, c) right-hand sides B, and returns A⁻¹B in float64
+
+SMALLEST_PIVOT = 1e-7  # as a share of its diagonal entry; a smaller pivot of LAPACK's has under nine digits left
+ZERO_PIVOT = 1e-290  # stands in for a shift that has underflowed, so that a part with no source gets 0 and not NaN
 
 
-def dense_inverse(operator: Operator) -> Inverse:
-    starts, stops, columns, weights, ground = operator
-    counts = stops - starts
-    edges = np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
-    links = np.zeros((len(starts), len(starts)))
-    links[np.repeat(np.arange(len(starts)), counts), columns[edges]] = weights[edges]
-    links = (links + links.T) / 2
-    # The nudge keeps a part that is grounded below rounding error from making the matrix singular.
-    return np.linalg.inv(np.diag((links.sum(axis=1) + ground) * (1 + 1e-15)) - links).dot
-
-
-def dense_solver(links: np.ndarray, ground: np.ndarray) -> Inverse | None:
-    """Cholesky's factors of a small system. None if a pivot has lost too many digits to cancellation."""
-    diagonal = links.sum(axis=1) + ground
-    matrix = np.negative(links, out=links)
+def dense_solver(weights: np.ndarray, shift: np.ndarray) -> Inverse:
+    """Solves by Cholesky's factors, given dense (n, n) float64 weights and an (n,) shift."""
+    diagonal = weights.sum(axis=1) + shift
+    matrix = -weights
     np.fill_diagonal(matrix, diagonal)
     factor, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
     if failed or not (factor.diagonal() ** 2 > SMALLEST_PIVOT * diagonal).all():
-        return None
-    return lambda values: dpotrs(factor, values, lower=True)[0]
+        # LAPACK is quicker, but finds each pivot by subtraction.
+        factor = _cholesky_without_subtraction(weights.copy(), shift.astype(float)).T
+    return partial(_solve_by_cholesky, factor)
 
 
-def forest_inverse(operator: Operator) -> Inverse | None:
-    """Gaussian elimination from the leaves inwards, which fills nothing in. None if there is a cycle."""
-    order, parents, shares, pivots = _eliminate(*operator)
-    if len(order) < len(parents):
-        return None
-    return partial(_solve_forest, (order, parents, shares, pivots))
+def dense_inverse(matrix: ShiftedLaplacian) -> Inverse:
+    """Multiplies by the explicit inverse, which is quickest for a tiny matrix that is applied often."""
+    size = len(matrix.shift)
+    if not size:
+        return np.empty((0, 0)).dot
+    return dense_solver(matrix.dense_weights(), matrix.shift)(np.eye(size)).dot
 
 
-def _solve_forest(factors: tuple[np.ndarray, ...], r: np.ndarray) -> np.ndarray:
-    return np.asarray(_substitute(*factors, r.astype(float)))
+def _solve_by_cholesky(factor: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return dpotrs(factor, values, lower=True)[0]
 
 
 @kernel
-def _eliminate(
-    starts: np.ndarray, stops: np.ndarray, columns: np.ndarray, weights: np.ndarray, ground: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    count = len(starts)
-    order, parents, remaining = (np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64))
-    shares, pivots = np.empty(count), np.empty(count)
+def _cholesky_without_subtraction(weights: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """Overwrite the upper triangle of the (n, n) weights with R, where A = RᵀR, and return them."""
+    size = len(shift)
+    for row in range(size):
+        pivot = max(shift[row] + weights[row, row + 1 :].sum(), ZERO_PIVOT)
+        for other in range(row + 1, size):
+            multiplier = weights[row, other] / pivot
+            if multiplier > 0:
+                shift[other] += multiplier * shift[row]
+                for column in range(other + 1, size):
+                    weights[other, column] += multiplier * weights[row, column]
+        root = np.sqrt(pivot)
+        weights[row, row] = root
+        for column in range(row + 1, size):
+            weights[row, column] /= -root
+    return weights
+
+
+class ForestFactors(NamedTuple):
+    """The elimination of a forest of n rows. Each array is (n,)."""
+
+    order: np.ndarray  # the rows, each before its parent
+    parents: np.ndarray  # the one neighbour that a row has left when it is eliminated; a root is its own
+    multipliers: np.ndarray  # the weight of the edge to the parent, over the pivot; 0 for a root
+    pivots: np.ndarray
+
+
+def forest_inverse(matrix: ShiftedLaplacian) -> Inverse | None:
+    """Solves by elimination from the leaves inwards, which fills nothing in. None if there is a cycle."""
+    size = len(matrix.shift)
+    factors = ForestFactors(np.empty(size, np.int64), np.full(size, -1), np.zeros(size), matrix.shift.astype(float))
+    eliminated = _eliminate_leaves(matrix, matrix.stops - matrix.starts, factors)
+    return partial(_solve_forest, factors) if eliminated == size else None
+
+
+def _solve_forest(factors: ForestFactors, values: np.ndarray) -> np.ndarray:
+    x = values.astype(float)
+    _substitute(factors, x)
+    return x
+
+
+@kernel
+def _eliminate_leaves(matrix: ShiftedLaplacian, neighbors_left: np.ndarray, factors: ForestFactors) -> int:
+    """Fill in `factors`, whose pivots start as the shift, and return the number of rows eliminated."""
+    starts, stops, columns, weights, _ = matrix
+    order, parents, multipliers, pivots = factors
     queued = 0
-    for row in range(count):
-        remaining[row], parents[row], shares[row], pivots[row] = stops[row] - starts[row], -1, 0, ground[row]
-        if remaining[row] <= 1:
+    for row in range(len(starts)):
+        if neighbors_left[row] <= 1:
             order[queued] = row
             queued += 1
     done = 0
     while done < queued:
-        row = parents[order[done]] = order[done]
+        row = order[done]
+        parents[row] = row
         done += 1
         for edge in range(starts[row], stops[row]):
             other = columns[edge]
-            if parents[other] < 0:
-                parents[row], shares[row] = other, weights[edge] / (pivots[row] + weights[edge])
-                pivots[other] += shares[row] * pivots[row]  # conductances in series: nothing is subtracted
-                pivots[row] += weights[edge]
-                remaining[other] -= 1
-                if remaining[other] == 1:
-                    order[queued] = other
-                    queued += 1
-    return order[:queued], parents, shares, pivots
+            if parents[other] >= 0:  # eliminated already
+                continue
+            parents[row] = other
+            multipliers[row] = weights[edge] / (pivots[row] + weights[edge])
+            pivots[other] += multipliers[row] * pivots[row]
+            pivots[row] += weights[edge]
+            neighbors_left[other] -= 1
+            if neighbors_left[other] == 1:
+                order[queued] = other
+                queued += 1
+    return queued
 
 
 @kernel
-def _substitute(
-    order: np.ndarray, parents: np.ndarray, shares: np.ndarray, pivots: np.ndarray, x: np.ndarray
-) -> np.ndarray:
+def _substitute(factors: ForestFactors, x: np.ndarray) -> None:
+    """Forward and back substitution, which turn the (n, c) right-hand sides in x into the solution."""
+    order, parents, multipliers, pivots = factors
     for row in order:
         for column in range(x.shape[1]):
-            x[parents[row], column] += shares[row] * x[row, column]
+            x[parents[row], column] += multipliers[row] * x[row, column]
     for position in range(len(order) - 1, -1, -1):
         row = order[position]
         for column in range(x.shape[1]):
-            x[row, column] = x[row, column] / pivots[row] + shares[row] * x[parents[row], column]
-    return x
+            x[row, column] = x[row, column] / pivots[row] + multipliers[row] * x[parents[row], column]

@@ -1,59 +1,63 @@
-"""What the conjugate gradient does to one level's blocks, on the CPU; `device.py` has the same for a GPU."""
+"""The operations that the solver needs from a back end. `cpu.CpuSteps` and `device.DeviceSteps` each provide them."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
-from graphssl.linalg import kernels
 from graphssl.linalg.hierarchy import Level
-from graphssl.runtime.jit import Kernel
-from graphssl.runtime.simd import aligned_zeros, lanes
-from graphssl.runtime.threads import run_split
 
-SPLIT_VALUES = 2**17
+if TYPE_CHECKING:
+    import torch
+
+Array = TypeVar("Array", np.ndarray, "torch.Tensor")
 
 
-class Steps:
-    """`kernels.py` defines each step. All return column sums."""
+class SolverSteps(Protocol[Array]):
+    """Operations on the blocks of one level, in the symbols of `cg`.
 
-    def __init__(self, level: Level, width: int) -> None:
-        self.level, self.width, self.dtype = level, width, level.diagonal.dtype
-        # An exact inverse acts as a coarser level of the same size, and then needs no Jacobi step.
-        self._jacobi: Any = (not level.inverse) / level.diagonal
+    A block has `width` columns and at least the level's n rows; further rows are left alone. The next level has m
+    rows. Dot products are taken column by column, so each is (width,), and they stay on the back end in float64.
+    `coefficients` is (2, width), and holds α and β.
+    """
 
-    def zeros(self, *shape: int, dtype: Any = None) -> Any:
-        return aligned_zeros((*shape, self.width), dtype or self.dtype)
+    level: Level
+    width: int
 
-    def put(self, values: np.ndarray) -> Any:
-        return values
+    def zeros(self, *shape: int) -> Array:
+        """(*shape, width) zeros, in the precision that the iteration runs in."""
 
-    def as_doubles(self, pair: Any) -> Any:
-        """A float64 block in the memory of two of this level's."""
-        return pair.reshape(-1).view(float).reshape(-1, self.width)[: len(self.level)]
+    def double_zeros(self, *shape: int) -> Array:
+        """(*shape, width) zeros in float64."""
 
-    def invert(self, r: Any) -> Any:
-        assert self.level.inverse
-        return self.level.inverse(r)
+    def reuse_as_doubles(self, pair: Array) -> Array:
+        """An (n, width) float64 block in the memory of `pair`, which is `zeros(2, n + 1)`."""
 
-    def multiply(self, x: Any, out: Any) -> Any:
-        return self._run(kernels.multiply, len(self.level), *self.level.operator, x, out)[0]
+    def from_host(self, values: np.ndarray) -> Array:
+        """A NumPy array on the back end, with its type kept."""
 
-    def descend(self, factors: Any, q: Any, r: Any, coarse_q: Any, coarse_r: Any) -> Any:
-        children = self.level.children
-        return self._run(kernels.descend, len(children) - 1, factors, children, self._jacobi, q, r, coarse_q, coarse_r)[
-            0
-        ]
+    def to_host(self, values: Array) -> np.ndarray:
+        """The reverse of `from_host`."""
 
-    def turn(self, factors: Any, correction: Any, r: Any, p: Any, x: Any) -> Any:
-        return self._run(kernels.turn, len(self.level), factors, self._jacobi, self.level.parents, correction, r, p, x)
+    def dot(self, left: Array, right: Array) -> Array:
+        """left·right, over all of their rows."""
 
-    def blend(self, out: Any, keep: float, values: Any, factors: np.ndarray) -> Any:
-        return self._run(kernels.blend, len(self.level), out, float(keep), values, factors[None])[0]
+    def divide(self, numerators: Array, denominators: Array) -> Array:
+        """The quotients, with 0 where a denominator is not positive."""
 
-    def _run(self, kernel: Kernel, count: int, *arrays: Any) -> np.ndarray:
-        sums = np.zeros((-(-count // kernels.GRAIN), 3 * self.width), arrays[-1].dtype)
-        if len(self.level) * self.width < SPLIT_VALUES:
-            kernel(0, count, *arrays, sums, lanes(self.width))
-        else:
-            run_split(kernel, count, *arrays, sums, lanes(self.width), grain=kernels.GRAIN)
-        return np.add.reduce(sums, dtype=float).reshape(3, -1)
+    def solve_directly(self, r: Array) -> Array:
+        """A⁻¹r for an (n, width) r, on a level that has an inverse."""
+
+    def multiply(self, x: Array, out: Array) -> Array:
+        """out ← Ax. Returns x·Ax."""
+
+    def update_and_restrict(self, coefficients: Array, q: Array, r: Array, coarse_q: Array, coarse_r: Array) -> Array:
+        """r ← r - αq, then coarse_q ← Pᵀq, (m, width), and coarse_r ← Pᵀr, (m + 1, width). Returns q·Sr."""
+
+    def prolong_and_update(self, coefficients: Array, correction: Array, r: Array, p: Array, x: Array) -> Array:
+        """x ← x + αp, then p ← z - βp with z = Sr + P·correction. Returns p·r, z·z and x·x, as (3, width).
+
+        `correction` is (m + 1, width). Its last row is zero, and serves the rows that have no aggregate.
+        """
+
+    def scale_and_add(self, out: Array, keep: float, values: Array, factors: np.ndarray) -> Array:
+        """out ← keep·out + factors·values, computed in float64, with a factor per column. Returns out·out."""

@@ -1,173 +1,199 @@
-"""Solves (L + diag(ground)) X = B, the form that every linear method takes."""
+"""Solves (L + diag(shift))X = B, the form that every linear method takes."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.linalg.blocks import WIDTHS, BlockSolver, solve_alone
-from graphssl.linalg.direct import dense_solver
+from graphssl.linalg.blocks import BLOCK_COLUMNS, BlockSolver, solve_on_cpu
+from graphssl.linalg.convergence import SMALLEST_NORM, Convergence
+from graphssl.linalg.direct import Inverse, dense_solver
 from graphssl.linalg.hierarchy import build_levels
-from graphssl.linalg.kernels import Operator
+from graphssl.linalg.precision import scaled_laplacian
 from graphssl.linalg.refine import Block
-from graphssl.runtime.placement import placement
-from graphssl.runtime.threads import in_spans, run_tasks, spans
+from graphssl.runtime.threads import run_tasks, spans
 
-DIRECT_ROWS = 420
-DOUBLE_SCORES = 2**25  # more are kept in float32
-SINGLE_RANGE = 1e-9  # weights that span more than this are solved in float64
-FAINT_ROUNDS = 7
-FAINT_GAIN = 1e-5
-FAINT_MARGIN = 30
+RightHandSide = np.ndarray | sp.csc_matrix
 
-
-@dataclass
-class Convergence:
-    """The worst column's iterations, and its preconditioned residual relative to the solution."""
-
-    iterations: int = 0
-    residual: float = 0.0
-    converged: bool = True
-
-    def worst(self, other: "Convergence") -> "Convergence":
-        residual = max(self.residual, other.residual)
-        return Convergence(max(self.iterations, other.iterations), residual, self.converged and other.converged)
+DIRECT_ROWS = 420  # up to here, a dense factorisation is quicker than building the levels and iterating
+DOUBLE_SCORES = 2**25  # 256 MB of float64; more scores are kept in float32
+# A row has underflowed if its norm is not this many times the largest error of an entry, which is only an estimate.
+UNDERFLOW_MARGIN = 30
+UNDERFLOW_TIGHTENING = 1e-5  # what one float32 run of the iteration gains with ease
+UNDERFLOW_ROUNDS = 7  # the first solve and thirty more powers of ten, which is about the range of float32 scores
+DIRECT_UNDERFLOW = 1e-290  # a direct solve keeps its digits until near the end of float64's range
 
 
 class Answer(NamedTuple):
-    x: np.ndarray
+    """A solved system."""
+
+    x: np.ndarray  # (n, c)
     convergence: Convergence
-    underflowed: np.ndarray  # rows whose values all lie below the solver's error
+    underflowed: np.ndarray  # the rows whose values all lie below the solver's error
 
 
 class LaplacianSystem:
-    """L + diag(ground) on the free rows; the others are held at zero, and their edges multiplied by `strengths`.
+    """The matrix L + diag(shift) on the free rows of a graph, ready to solve with. The other rows are held at zero.
 
-    Every connected part must touch ground or a held row. A small system is factored; `iterates` makes its
-    levels all the same.
+    Args:
+        weights: W, (n, n) and symmetric, of which L = D - W is the Laplacian.
+        shift: A number, or (n,); not negative. Each connected part of the free rows needs a positive shift somewhere,
+            or an edge to a held row.
+        is_free: (n,) bool.
+        edge_factors: (n,) what each held row's edges are multiplied by, and 1 on the free rows.
+        needs_levels: Build the multigrid even for a system that is small enough to factor.
+
+    Attributes:
+        size: n.
+        levels: The multigrid's levels, finest first. A small system has them, and the next two, only on request.
+        order: The row at each place of the finest level.
+        unit: The power of two that the levels' weights were divided by.
+
+    Examples:
+        A path of three rows, with the first held at zero and a unit source on the last:
+
+        >>> path = sp.csr_matrix([[0.0, 1, 0], [1, 0, 1], [0, 1, 0]])
+        >>> system = LaplacianSystem(path, 0, np.array([False, True, True]))
+        >>> system.solve(np.array([2]), np.ones((1, 1)), tol=1e-6).x.ravel().round(6)
+        array([0., 1., 2.])
     """
 
     def __init__(
         self,
         weights: sp.csr_matrix,
-        ground: np.ndarray | float,
+        shift: np.ndarray | float,
         is_free: np.ndarray,
-        strengths: np.ndarray | None = None,
+        edge_factors: np.ndarray | None = None,
         *,
-        iterates: bool = False,
+        needs_levels: bool = False,
     ) -> None:
-        self._source = weights, np.broadcast_to(ground, is_free.shape), is_free, strengths
-        self.size, self._direct = len(is_free), None
-        if self.size <= DIRECT_ROWS and is_free.any() and placement().device is None:
-            rows = weights.toarray()[is_free].astype(float, copy=False)
-            rows = rows if strengths is None else rows * strengths
-            held = rows @ ~is_free
-            self._direct = dense_solver(rows if is_free.all() else rows[:, is_free], self._source[1][is_free] + held)
-        if not self._direct or iterates:
-            self._build(may_be_single=True)
+        self.size = len(is_free)
+        self._weights = weights
+        self._shift = np.broadcast_to(shift, is_free.shape)
+        self._is_free = is_free
+        self._edge_factors = edge_factors
+        is_small = self.size <= DIRECT_ROWS and is_free.any()
+        self._inverse = self._factor() if is_small else None
+        if needs_levels or not is_small:
+            self._build_levels(allow_single=True)
 
-    def _build(self, may_be_single: bool) -> None:
-        weights, ground, is_free, strengths = self._source
-        data, columns = weights.data, weights.indices.astype(np.int32, copy=False)
-        heaviest = float(data.max()) if len(data) else 1.0
-        self.unit = 1.0 if 1e-3 < heaviest < 1e3 else 2.0 ** np.frexp(heaviest)[1]
-        weakest, strongest = (1, 1) if strengths is None else (float(strengths.min()), float(strengths.max()))
-        is_narrow = weakest * data.min(initial=heaviest) > SINGLE_RANGE * heaviest
-        is_narrow &= max(np.max(ground), strongest * heaviest) * SINGLE_RANGE < heaviest
-        dtype, bounds = np.float32 if may_be_single and is_narrow else np.float64, weights.indptr.astype(np.int64)
+    def solve(
+        self, rows: np.ndarray, values: RightHandSide, tol: float, *, support: np.ndarray | None = None
+    ) -> Answer:
+        """Solve for the B that holds `values` in `rows`, and zeros elsewhere.
 
-        def scaled(span: slice) -> np.ndarray:
-            values = weights.data[span] if self.unit == 1 else weights.data[span] / np.float64(self.unit)
-            return np.asarray(values if strengths is None else values * strengths.take(columns[span]))
-
-        if self.unit != 1 or data.dtype != dtype or strengths is not None:
-            data = in_spans(scaled, len(data), dtype)
-        operator = Operator(bounds[:-1], bounds[1:], columns.view(np.uint32), data, (ground / self.unit).astype(dtype))
-        self.levels, self.order = build_levels(operator, is_free)
-        self._place = np.full(len(is_free), -1, np.int32)
-        self._place[self.order] = np.arange(len(self.order), dtype=np.int32)
-        self._blocks = BlockSolver(self.levels, self.order)
-
-    def solve(self, rows: np.ndarray, values: Any, tol: float, *, fades: np.ndarray | None = None) -> Answer:
-        """Solve for the B that holds `values` (dense or CSC) in the distinct `rows` and zeros elsewhere.
-
-        Where the solution dies away with distance from those rows, pass as `fades` a mask of the rows that
-        it reaches. The tolerance is then tightened until none is faint, down to some thirty powers of ten.
+        Args:
+            rows: (l,) distinct rows. Held ones among them are ignored.
+            values: (l, c).
+            tol: The estimated error of each column, as a share of its norm.
+            support: (n,) bool, the rows where X is known not to be zero. Give it where X decays with distance from
+                `rows`. The tolerance is then tightened until none of them has underflowed, as far as that can go.
         """
-        if self._direct:
-            return self._solve_directly(rows, values, fades)
-        answer = self._solve(rows, values, tol, fades)
+        if self._inverse:
+            return self._solve_directly(self._inverse, rows, values, support)
+        answer = self._solve_iteratively(rows, values, tol, support)
         if not answer.convergence.converged and self.levels[0].diagonal.dtype == np.float32:
-            self._build(may_be_single=False)
-            answer = self._solve(rows, values, tol, fades)
+            self._build_levels(allow_single=False)
+            answer = self._solve_iteratively(rows, values, tol, support)
         return answer
 
     def approximate(self, values: np.ndarray, steps: int) -> np.ndarray:
-        """A few iterations for a dense B of 4, 8 or 16 columns: a preconditioner for another iteration."""
-        (solver, idle), x = self._blocks.borrow(values.shape[1]), np.zeros_like(values)
-        scale = np.maximum(np.sqrt(np.einsum("ij,ij->j", values, values)), 1e-150)
-        solver.r[:-1] = values[self.order] / scale
-        solver.iterate(steps, 0, np.zeros(len(scale)))
-        x[self.order] = solver.x[:-1] * (scale / self.unit)
-        idle.append(solver)
+        """A few iterations for a dense (n, c) B of 4, 8 or 16 columns: a preconditioner for another iteration."""
+        norms = np.maximum(np.sqrt(np.einsum("ij,ij->j", values, values)), SMALLEST_NORM)
+        x = np.zeros_like(values)
+        with self._blocks.borrow(values.shape[1]) as solver:
+            solver.r[:-1] = values[self.order] / norms
+            solver.iterate(steps, relative=0, absolute=np.zeros(len(norms)))
+            x[self.order] = solver.x[:-1] * (norms / self.unit)
         return x
 
     def inverse_among(self, rows: np.ndarray, tol: float, most_rows: int) -> np.ndarray:
-        """The inverse's block on `rows`, from the finest level that has at most `most_rows`."""
-        if self._direct:
+        """The (l, l) block of the inverse on `rows`, from the finest level that has at most `most_rows`.
+
+        On a coarse level each row stands for its aggregate. A row that is held, or has no aggregate, gets zeros.
+        """
+        if self._inverse:
             return self.solve(rows, np.eye(len(rows)), tol).x[rows]
-        levels, places = self.levels, self._place[rows]
+        levels = self.levels
+        places = self._places[rows]  # -1 for a row that has none
         while len(levels[0]) > most_rows and len(levels) > 1:
-            places = np.where(places >= 0, levels[0].parents[places].astype(np.int32), -1)
+            places = np.where(places >= 0, levels[0].aggregates[places].astype(np.int32), -1)
             levels = levels[1:]
             places[places == len(levels[0])] = -1
-        held = np.unique(places[places >= 0])
-        inverse = np.zeros((len(held) + 1,) * 2)
+        distinct = np.unique(places[places >= 0])
+        inverse = np.zeros((len(distinct) + 1, len(distinct) + 1))  # -1 indexes the last row and column, of zeros
 
-        def solve(part: slice) -> None:
-            block = Block(held[part], np.eye(len(held[part])), None, tol)
-            inverse[:-1, part] = solve_alone(levels, block).x[held] / self.unit
+        def solve_columns(columns: slice) -> None:
+            sources = distinct[columns]
+            x, _ = solve_on_cpu(levels, Block(sources, np.eye(len(sources)), None, tol))
+            inverse[:-1, columns] = x[distinct] / self.unit
 
-        run_tasks(solve, spans(len(held), WIDTHS[-1]))
-        places = np.where(places >= 0, np.searchsorted(held, places), -1)
-        return inverse[np.ix_(places, places)]
+        run_tasks(solve_columns, spans(len(distinct), BLOCK_COLUMNS))
+        positions = np.where(places >= 0, np.searchsorted(distinct, places), -1)
+        return inverse[np.ix_(positions, positions)]
 
-    def _solve_directly(self, rows: np.ndarray, values: Any, fades: np.ndarray | None) -> Answer:
-        assert self._direct
-        x, is_free = np.zeros((self.size, values.shape[1])), self._source[2]
-        x[rows] = values.toarray() if sp.issparse(values) else values
-        x[is_free], x[~is_free] = self._direct(x[is_free]), 0
-        is_faint = False if fades is None else fades & is_free & (np.abs(x).max(axis=1) < 1e-290)
-        return Answer(x, Convergence(iterations=1), np.flatnonzero(is_faint))
+    def _factor(self) -> Inverse:
+        is_free = self._is_free
+        weights = self._weights.toarray()[is_free].astype(float, copy=False)
+        if self._edge_factors is not None:
+            weights *= self._edge_factors
+        shift = self._shift[is_free] + weights @ ~is_free
+        return dense_solver(weights if is_free.all() else weights[:, is_free], shift)
 
-    def _solve(self, rows: np.ndarray, values: Any, tol: float, fades: np.ndarray | None) -> Answer:
-        x = np.zeros((len(self._place), values.shape[1]), score_type(len(self._place), values.shape[1]))
-        convergence, faint = Convergence(), np.empty(0, np.intp)
+    def _build_levels(self, allow_single: bool) -> None:
+        matrix, self.unit = scaled_laplacian(self._weights, self._shift, self._edge_factors, allow_single)
+        self.levels, self.order = build_levels(matrix, self._is_free)
+        self._places = np.full(self.size, -1, np.int32)
+        self._places[self.order] = np.arange(len(self.order), dtype=np.int32)
+        self._blocks = BlockSolver(self.levels, self.order)
+
+    def _solve_directly(
+        self, inverse: Inverse, rows: np.ndarray, values: RightHandSide, support: np.ndarray | None
+    ) -> Answer:
+        x = np.zeros((self.size, values.shape[1]))
+        x[rows] = _dense(values)
+        x[self._is_free] = inverse(x[self._is_free])
+        x[~self._is_free] = 0
+        underflowed = np.empty(0, np.intp)
+        if support is not None:
+            underflowed = np.flatnonzero(support & self._is_free & (np.abs(x).max(axis=1) < DIRECT_UNDERFLOW))
+        return Answer(x, Convergence(iterations=1), underflowed)
+
+    def _solve_iteratively(
+        self, rows: np.ndarray, values: RightHandSide, tol: float, support: np.ndarray | None
+    ) -> Answer:
+        x = np.zeros((self.size, values.shape[1]), score_type(self.size, values.shape[1]))
+        underflowed = np.empty(0, np.intp)
         if not len(self.order):
-            return Answer(x, convergence, faint)
-        places = self._place[rows]
-        is_kept = slice(None) if places.min(initial=0) >= 0 else places >= 0
+            return Answer(x, Convergence(), underflowed)
+        places = self._places[rows]
+        kept = slice(None) if places.min(initial=0) >= 0 else places >= 0  # a slice spares a copy
 
-        def block(columns: slice, round_: int) -> Block:
-            part = values[:, columns].toarray() if sp.issparse(values) else values[:, columns]
+        def block_of(columns: slice, round_: int) -> Block:
+            scaled = _dense(values[:, columns])[kept] / np.float64(self.unit)
             start = x[self.order, columns].astype(float, copy=False) if round_ else None
-            return Block(places[is_kept], part[is_kept] / np.float64(self.unit), start, tol * FAINT_GAIN**round_)
+            return Block(places[kept], scaled, start, tol * UNDERFLOW_TIGHTENING**round_)
 
-        for round_ in range(1 if fades is None else FAINT_ROUNDS):
-            residuals, errors, iterations = zip(*self._blocks.fill(x, partial(block, round_=round_)), strict=True)
-            convergence.iterations = max(convergence.iterations, *iterations)
-            if not round_:
-                convergence.residual = float(np.max(residuals))
-            if fades is not None:
-                sizes = np.sqrt(np.einsum("ij,ij->i", x, x, dtype=float))
-                faint = np.flatnonzero((sizes <= FAINT_MARGIN * max(errors)) & fades & (self._place >= 0))
-            if not len(faint):
+        iterations = 0
+        for round_ in range(UNDERFLOW_ROUNDS):
+            accuracies = self._blocks.solve_into(x, partial(block_of, round_=round_))
+            iterations = max(iterations, *(block.iterations for block in accuracies))
+            if round_ == 0:  # the later rounds go beyond what was asked for
+                residual = float(np.max([block.residual for block in accuracies]))
+            if support is not None:
+                error = max(block.largest_error for block in accuracies)
+                row_norms = np.sqrt(np.einsum("ij,ij->i", x, x, dtype=float))
+                underflowed = np.flatnonzero(support & self._is_free & (row_norms <= UNDERFLOW_MARGIN * error))
+            if not len(underflowed):
                 break
-        convergence.converged = bool(convergence.residual <= tol)
-        return Answer(x, convergence, faint)
+        return Answer(x, Convergence(iterations, residual, converged=bool(residual <= tol)), underflowed)
 
 
 def score_type(rows: int, columns: int) -> type:
+    """The type in which a solution of this shape is kept."""
     return np.float32 if rows * columns > DOUBLE_SCORES else np.float64
+
+
+def _dense(values: RightHandSide) -> np.ndarray:
+    return values if isinstance(values, np.ndarray) else values.toarray()

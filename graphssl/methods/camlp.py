@@ -1,17 +1,24 @@
 """Confidence-aware modulated label propagation."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+import numpy.typing as npt
 
 from graphssl.data.targets import CLASSES
 from graphssl.errors import InputError, check_choice, check_number
 from graphssl.linalg import Convergence, LaplacianSystem
-from graphssl.linalg.cover import double_cover
+from graphssl.linalg.laplacian import double_cover
 from graphssl.methods.method import SOFT_LABELS, LinearMethod, Problem, Solution
 from graphssl.methods.parw import PARW
 
-ENOUGH_EDGES = 10
+ENOUGH_EDGES = 10  # between labelled rows; fewer cross classes too easily by chance
+ROW_SUM_ERROR = 1e-3  # lets a matrix be typed in with three or four decimals
+LARGEST_IMAGINARY = 1e-9  # rounding can leave this much on a repeated real eigenvalue
+LARGEST_CONDITION = 1e6  # of H's eigenvectors; changing to them and back would undo the solver's six digits
+SMALLEST_EIGENVALUE = 1e-6  # a mode's system is divided by its eigenvalue, so 0 is moved by the solver's tolerance
+SINKHORN_TOL = 1e-10  # far below the solver's
+MAX_SINKHORN_STEPS = 10_000  # a positive matrix always converges, and the matrix is only c × c
 
 
 class CAMLP(LinearMethod, name="camlp"):
@@ -29,7 +36,7 @@ class CAMLP(LinearMethod, name="camlp"):
     supports: ClassVar[frozenset[str]] = frozenset({CLASSES, SOFT_LABELS})
 
     beta: float | None = None
-    affinity: Any = "auto"
+    affinity: str | npt.ArrayLike = "auto"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -39,71 +46,102 @@ class CAMLP(LinearMethod, name="camlp"):
             check_choice("affinity", self.affinity, ("auto", "estimate", "identity"))
 
     def solve(self, problem: Problem) -> Solution:
-        ground = 1 / self.beta if self.beta else problem.mean_degree / 100
-        affinity, uniform = self._affinity(problem), 1 / problem.targets.shape[1]
+        shift = 1 / self.beta if self.beta else problem.mean_degree / 100
+        affinity = self._affinity(problem)
         if np.array_equal(affinity, np.eye(len(affinity))):
-            walk = PARW(absorption=ground, tol=self.tol).solve(problem)
-            walk.evidence, walk.scores = (
-                walk.scores,
-                walk.scores + uniform * (1 - walk.scores.sum(axis=1, keepdims=True)),
-            )
-            return walk
-        # In the eigenvectors of H, each column has a system of its own.
-        strengths, modes = np.linalg.eig(affinity)
-        if np.abs(strengths.imag).max() > 1e-9 or np.linalg.cond(modes) > 1e6:
-            raise InputError(
-                "affinity must suit undirected edges: a symmetric matrix, with its rows scaled to sum to 1."
-            )
-        modes = modes.real + modes.imag  # real, and still a basis where rounding split a repeated value
-        sources = np.zeros((len(problem.graph), len(affinity)))
-        sources[problem.rows] = problem.targets - uniform
+            return self._solve_as_walk(problem, shift)
+        return self._solve_by_modes(problem, shift, affinity)
+
+    def _solve_as_walk(self, problem: Problem, shift: float) -> Solution:
+        """With H = I it is `parw`, plus an equal share of the walks that end on no label."""
+        walk = PARW(absorption=shift, tol=self.tol).solve(problem)
+        from_prior = (1 - walk.scores.sum(axis=1, keepdims=True)) / walk.scores.shape[1]
+        return Solution(walk.scores + from_prior, walk.convergence, walk.underflowed, evidence=walk.scores)
+
+    def _solve_by_modes(self, problem: Problem, shift: float, affinity: np.ndarray) -> Solution:
+        """Solve for the (n, c) deviation E = F - 1/c, with s = 1/β and the degrees d:
+
+            (sI + D)E - WEH = s(Y′ - 1/c) + d(1ᵀH - 1ᵀ)/c
+
+        In the basis of H's eigenvectors, each column has a system of its own.
+        """
+        uniform = 1 / len(affinity)
+        eigenvalues, modes = _real_eigenpairs(affinity)
+        centred_targets = np.zeros((len(problem.graph), len(affinity)))
+        centred_targets[problem.rows] = problem.targets - uniform
         drift = uniform * (affinity.sum(axis=0) - 1) * problem.graph.degrees[:, None]
-        sources, convergence = (ground * sources + drift) @ modes, Convergence()
-        for mode, strength in enumerate(np.clip(strengths.real, -1, 1)):
-            sources[:, mode], part = self._solve_mode(problem, ground, strength, sources[:, [mode]])
-            convergence = convergence.worst(part)
-        deviation = sources @ np.linalg.inv(modes)
+        columns = (shift * centred_targets + drift) @ modes  # each right-hand side, until its solution replaces it
+        convergence = Convergence()
+        for mode, eigenvalue in enumerate(eigenvalues):
+            solved, mode_convergence = self._solve_mode(problem, shift, eigenvalue, columns[:, [mode]])
+            columns[:, mode] = solved
+            convergence = convergence.worst(mode_convergence)
+        deviation = columns @ np.linalg.inv(modes)
         sizes = np.abs(deviation).max(axis=1, keepdims=True)
-        return Solution(
-            deviation + uniform, convergence, evidence=deviation / np.where(sizes > 0, sizes, 1), is_signed=True
-        )
+        evidence = deviation / np.where(sizes > 0, sizes, 1)
+        return Solution(deviation + uniform, convergence, evidence=evidence, is_signed=True)
 
     def _solve_mode(
-        self, problem: Problem, ground: float, strength: float, source: np.ndarray
+        self, problem: Problem, shift: float, eigenvalue: float, source: np.ndarray
     ) -> tuple[np.ndarray, Convergence]:
-        """Solve (ground + D - strength·W)x = source. With a negative strength, x and -x solve the double cover's."""
-        weights, size, reached = problem.graph.weights, max(abs(strength), 1e-6), problem.is_reached
-        grounds = (ground + (1 - size) * problem.graph.degrees) / size
-        if strength < 0:
-            weights, grounds, source, reached = (
-                double_cover(weights),
-                np.tile(grounds, 2),
-                np.r_[source, -source],
-                np.tile(reached, 2),
-            )
-        system = LaplacianSystem(weights, grounds, np.ones(len(grounds), bool))
-        answer = system.solve(np.arange(len(grounds)), source / size, self.tolerance(problem))
+        """Solve (sI + D - hW)x = b for an eigenvalue h and an (n, 1) b. Returns x as (n,).
+
+        Divided by |h| it is a Laplacian system. Where h < 0, it is the double cover's, solved by x and -x.
+        """
+        weights = problem.graph.weights
+        size = max(abs(eigenvalue), SMALLEST_EIGENVALUE)
+        shifts = (shift + (1 - size) * problem.graph.degrees) / size
+        if eigenvalue < 0:
+            weights = double_cover(weights)
+            shifts = np.tile(shifts, 2)
+            source = np.vstack([source, -source])
+        system = LaplacianSystem(weights, shifts, np.ones(len(shifts), bool))
+        answer = system.solve(np.arange(len(shifts)), source / size, self.tolerance(problem))
         return answer.x[: len(problem.graph), 0], answer.convergence
 
     def _affinity(self, problem: Problem) -> np.ndarray:
+        """H, (c, c)."""
         classes = problem.targets.shape[1]
         if not isinstance(self.affinity, str):
-            given = np.asarray(self.affinity, float)
-            if (
-                given.shape != (classes, classes)
-                or not (given >= 0).all()
-                or not np.allclose(given.sum(axis=1), 1, atol=1e-3)
-            ):
-                raise InputError(f"affinity must be {classes} × {classes} and non-negative, with rows that sum to 1.")
-            return np.asarray(given / given.sum(axis=1, keepdims=True))
-        links = problem.graph.weights[problem.rows][:, problem.rows].sign()
-        counts = problem.targets.T @ (links @ problem.targets)
-        # Among many classes, even a third of the edges staying within one is a strong preference.
-        by_chance = np.square(counts.sum(axis=0)).sum() / max(links.nnz, 1)
-        is_heterophilous = links.nnz >= 2 * ENOUGH_EDGES and counts.trace() < min(links.nnz / 2, 2 * by_chance)
-        if self.affinity == "identity" or (self.affinity == "auto" and not is_heterophilous):
+            return _check_affinity(self.affinity, classes)
+        if self.affinity == "identity":
             return np.eye(classes)
-        counts += 1 / classes
-        for _ in range(200):  # Sinkhorn's scaling, so that no class gains by being common
-            counts /= np.sqrt(np.outer(counts.sum(axis=1), counts.sum(axis=1)))
-        return np.asarray(counts)
+        edges = problem.graph.weights[problem.rows][:, problem.rows].sign()
+        counts = problem.targets.T @ (edges @ problem.targets)
+        if self.affinity == "auto" and not _is_heterophilous(counts, edges.nnz):
+            return np.eye(classes)
+        return _doubly_stochastic(counts + 1 / classes)  # one more edge per class, spread evenly
+
+
+def _check_affinity(affinity: npt.ArrayLike, classes: int) -> np.ndarray:
+    given = np.asarray(affinity, float)
+    has_form = given.shape == (classes, classes) and (given >= 0).all()
+    if not has_form or not np.allclose(given.sum(axis=1), 1, atol=ROW_SUM_ERROR):
+        raise InputError(f"affinity must be {classes} × {classes} and non-negative, with rows that sum to 1.")
+    return given / given.sum(axis=1, keepdims=True)
+
+
+def _is_heterophilous(counts: np.ndarray, total: int) -> bool:
+    """Whether classes prefer others, by the (c, c) counts of edges between them, which count each from both ends."""
+    # Among many classes, even a third of the edges staying within one is a strong preference for it.
+    within_by_chance = np.square(counts.sum(axis=0)).sum() / max(total, 1)
+    return total >= 2 * ENOUGH_EDGES and counts.trace() < min(total / 2, 2 * within_by_chance)
+
+
+def _doubly_stochastic(counts: np.ndarray) -> np.ndarray:
+    """Sinkhorn's scaling of a positive symmetric matrix, so that no class gains by being common."""
+    for _ in range(MAX_SINKHORN_STEPS):
+        sums = counts.sum(axis=1)
+        if np.abs(sums - 1).max() <= SINKHORN_TOL:
+            break
+        counts = counts / np.sqrt(np.outer(sums, sums))
+    return counts
+
+
+def _real_eigenpairs(affinity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """H's eigenvalues, (c,) from -1 to 1, and its eigenvectors as columns."""
+    values, vectors = np.linalg.eig(affinity)
+    if np.abs(values.imag).max() > LARGEST_IMAGINARY or np.linalg.cond(vectors) > LARGEST_CONDITION:
+        raise InputError("affinity must suit undirected edges: a symmetric matrix, with its rows scaled to sum to 1.")
+    # The sum is real, and still a basis where rounding split a repeated value into a complex pair.
+    return np.clip(values.real, -1, 1), vectors.real + vectors.imag

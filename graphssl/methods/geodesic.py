@@ -17,16 +17,19 @@ class Geodesic(Method, name="geodesic"):
     supports: ClassVar[frozenset[str]] = EVERYTHING - {LABEL_WEIGHTS}
 
     def solve(self, problem: Problem) -> Solution:
-        lengths, rows = problem.graph.path_lengths, problem.rows
-        places = np.full(len(problem.graph) + 1, len(rows))  # the last stands for "unreached"
+        lengths = problem.graph.path_lengths
+        rows = problem.rows
+        nearest, _ = nearest_sources(lengths, rows)
+        # An unreached row's nearest label is -1, which indexes the extra place, and that the extra row of zeros.
+        places = np.full(len(problem.graph) + 1, len(rows))
         places[rows] = np.arange(len(rows))
-        table = np.r_[problem.targets, np.zeros((1, problem.targets.shape[1]))]
-        scores = table.take(places[nearest_sources(lengths, rows)[0]], axis=0)
+        targets = np.vstack([problem.targets, np.zeros(problem.targets.shape[1])])
+        scores = targets.take(places[nearest], axis=0)
         if problem.shares is None:
             return Solution(scores)
-        # Matching class shares moves rows to their next-nearest class, so it needs the distance to each.
-        distances = np.stack([nearest_sources(lengths, rows[column > 0])[1] for column in problem.targets.T], axis=1)
-        allowed = np.isfinite(distances)
-        return Solution(
-            scores, evidence=-np.where(allowed, distances, distances[allowed].max()), is_signed=True, allowed=allowed
-        )
+
+        # Matching class shares moves rows to their next-nearest class, so it needs the (n, c) distances to each.
+        distances = np.column_stack([nearest_sources(lengths, rows[column > 0])[1] for column in problem.targets.T])
+        is_reachable = np.isfinite(distances)
+        distances[~is_reachable] = distances[is_reachable].max()
+        return Solution(scores, evidence=-distances, is_signed=True, allowed=is_reachable)

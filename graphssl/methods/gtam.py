@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.linalg import inv
 
 from graphssl.errors import InputError, check_number
@@ -10,7 +11,8 @@ from graphssl.methods.method import Method, Problem, Solution
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.memory import require_memory
 
-MOST_ROWS = 20_000
+MOST_ROWS = 20_000  # P then takes 3.2 GB, and the time to invert it grows with the cube
+STALE = -1
 
 
 class GTAM(Method, name="gtam"):
@@ -37,38 +39,59 @@ class GTAM(Method, name="gtam"):
         require_memory(16 * rows**2, f"gtam on {rows:,} rows", "Try poisson-mbo.")
 
     def solve(self, problem: Problem) -> Solution:
-        graph, alpha = problem.graph, 1 / (1 + self.mu)
+        graph = problem.graph
         degrees = np.where(graph.degrees > 0, graph.degrees, problem.mean_degree)
-        scaling = degrees**-0.5
-        system = graph.weights.multiply(-alpha * scaling).multiply(scaling[:, None]).toarray()
-        np.fill_diagonal(system, 1)
-        spreading = inv(system.T, overwrite_a=True, check_finite=False).T
-        spreading *= 1 - alpha
+        propagator = _propagator(graph.weights, degrees, alpha=1 / (1 + self.mu))
         priors = problem.targets.mean(axis=0) if problem.shares is None else problem.shares
-        weighted = degrees[problem.rows, None] * problem.targets
-        sums, volumes = weighted.T @ spreading[problem.rows], weighted.sum(axis=0)
-        _label_greedily(spreading, degrees, priors, problem.is_reached & ~problem.is_labelled, sums, volumes)
+        weighted_targets = degrees[problem.rows, None] * problem.targets
+        sums = weighted_targets.T @ propagator[problem.rows]
+        volumes = weighted_targets.sum(axis=0)
+        _label_greedily(propagator, degrees, priors, problem.is_reached & ~problem.is_labelled, sums, volumes)
         return Solution(np.ascontiguousarray(sums.T * (len(priors) * priors / volumes)))
+
+
+def _propagator(weights: sp.csr_matrix, degrees: np.ndarray, alpha: float) -> np.ndarray:
+    """P, (n, n)."""
+    scaling = degrees**-0.5
+    matrix = weights.multiply(-alpha * scaling).multiply(scaling[:, None]).toarray()
+    np.fill_diagonal(matrix, 1)
+    propagator = inv(matrix.T, overwrite_a=True, check_finite=False).T  # LAPACK works in place on Fortran's order
+    propagator *= 1 - alpha
+    return propagator
 
 
 @kernel
 def _label_greedily(
-    spreading: np.ndarray, degrees: np.ndarray, priors: np.ndarray, is_open: np.ndarray, sums: np.ndarray,
+    propagator: np.ndarray,
+    degrees: np.ndarray,
+    priors: np.ndarray,
+    is_open: np.ndarray,
+    sums: np.ndarray,
     volumes: np.ndarray,
-) -> None:  # fmt: skip
-    leaders = np.full(len(priors), -1)  # each class's best open row, or -1 where that must be found again
+) -> None:
+    """Give every open row a class, and update the last three arguments in place.
+
+    Column k of PZ is `sums[k] * priors[k] / volumes[k]`. Over the rows i of class k, the (c, n) `sums` adds up
+    d_i·P_i and the (c,) `volumes` adds up d_i.
+    """
+    leaders = np.full(len(priors), STALE)  # each class's best open row
     for _ in range(is_open.sum()):
-        row, label, best = 0, 0, -1.0
-        for column in range(len(priors)):
-            if leaders[column] < 0 or not is_open[leaders[column]]:
-                top = -1.0
+        best_class = 0
+        best_value = -1.0
+        for label in range(len(priors)):
+            if leaders[label] == STALE or not is_open[leaders[label]]:
+                highest = -1.0
                 for other in range(len(degrees)):
-                    if is_open[other] and sums[column, other] > top:
-                        leaders[column], top = other, sums[column, other]
-            value = sums[column, leaders[column]] * priors[column] / volumes[column]
-            if value > best:
-                row, label, best = leaders[column], column, value
-        is_open[row], leaders[label] = False, -1
-        volumes[label] += degrees[row]
+                    if is_open[other] and sums[label, other] > highest:
+                        leaders[label] = other
+                        highest = sums[label, other]
+            value = sums[label, leaders[label]] * priors[label] / volumes[label]
+            if value > best_value:
+                best_class = label
+                best_value = value
+        row = leaders[best_class]
+        is_open[row] = False
+        leaders[best_class] = STALE
+        volumes[best_class] += degrees[row]
         for other in range(len(degrees)):
-            sums[label, other] += degrees[row] * spreading[row, other]
+            sums[best_class, other] += degrees[row] * propagator[row, other]

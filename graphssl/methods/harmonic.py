@@ -1,12 +1,11 @@
 """The harmonic function, and label propagation, which converges to it."""
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse as sp
 
 from graphssl.linalg import LaplacianSystem
-from graphssl.linalg.blocks import WIDTHS
+from graphssl.linalg.blocks import BLOCK_COLUMNS
+from graphssl.linalg.system import RightHandSide
 from graphssl.methods.method import LinearMethod, Problem, Solution
 
 
@@ -18,6 +17,12 @@ class Harmonic(LinearMethod, name="harmonic"):
 
     Options:
         class_mass: Decide after rescaling each class's total score to its count of labels plus one.
+
+    Examples:
+        >>> import graphssl
+        >>> path = graphssl.Graph.from_edges([(0, 1), (1, 2), (2, 3), (3, 4)])
+        >>> graphssl.propagate(path, [0, -1, -1, -1, 1], method=Harmonic()).scores[:, 1].round(2)
+        array([0.  , 0.25, 0.5 , 0.75, 1.  ])
     """
 
     class_mass: bool = False
@@ -25,8 +30,10 @@ class Harmonic(LinearMethod, name="harmonic"):
     def solve(self, problem: Problem) -> Solution:
         solution = extend_harmonically(problem, problem.trust, self.tolerance(problem))
         if self.class_mass:
-            mass = solution.scores.sum(axis=0) - problem.targets.sum(axis=0)
-            solution.evidence = solution.scores * ((problem.targets.sum(axis=0) + 1) / np.where(mass > 0, mass, 1))
+            label_counts = problem.targets.sum(axis=0)
+            unlabelled_mass = solution.scores.sum(axis=0) - label_counts
+            factors = (label_counts + 1) / np.where(unlabelled_mass > 0, unlabelled_mass, 1)
+            solution.evidence = solution.scores * factors
         return solution
 
 
@@ -37,23 +44,28 @@ class Propagation(Harmonic, name="propagation"):
     """
 
 
-def extend_harmonically(problem: Problem, strengths: np.ndarray, tol: float) -> Solution:
-    """Solve L_UU F_U = W_UL Y, with each labelled row's edges multiplied by its strength."""
-    weights, is_free = problem.graph.weights, problem.is_reached & ~problem.is_labelled
-    factors = None
-    if (strengths != 1).any():
-        factors = np.ones(len(is_free), weights.dtype)
-        factors[problem.rows] = strengths
-    pull = label_pull(weights, problem.rows, strengths[:, None] * problem.targets)
-    scores, convergence, _ = LaplacianSystem(weights, 0, is_free, factors).solve(*pull, tol)
+def extend_harmonically(problem: Problem, label_factors: np.ndarray, tol: float) -> Solution:
+    """Solve L_UU F_U = W_UL Y, with each labelled row's edges multiplied by its entry of `label_factors`, (l,)."""
+    weights = problem.graph.weights
+    is_free = problem.is_reached & ~problem.is_labelled
+    edge_factors = None
+    if (label_factors != 1).any():
+        edge_factors = np.ones(len(is_free), weights.dtype)
+        edge_factors[problem.rows] = label_factors
+    neighbors, sources = boundary_sources(weights, problem.rows, label_factors[:, None] * problem.targets)
+    scores, convergence, _ = LaplacianSystem(weights, 0, is_free, edge_factors).solve(neighbors, sources, tol)
     scores[problem.rows] = problem.targets
     return Solution(scores, convergence)
 
 
-def label_pull(weights: sp.csr_matrix, rows: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, Any]:
-    """The neighbours of `rows`, and W·values on them: sparse where there are many classes."""
-    links = weights[rows].T.tocsr()
-    border = np.flatnonzero(np.diff(links.indptr))
-    if values.shape[1] <= WIDTHS[-1]:
-        return border, links[border] @ values
-    return border, (links[border] @ sp.csr_matrix(values)).tocsc()
+def boundary_sources(weights: sp.csr_matrix, rows: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, RightHandSide]:
+    """The right-hand side W_UL Y that fixing `rows` at the (l, c) `values` puts on the other rows.
+
+    Returns:
+        The b neighbours of `rows`; and (b, c), the right-hand side on them, sparse where there are many classes.
+    """
+    edges_in = weights[rows].T.tocsr()
+    neighbors = np.flatnonzero(np.diff(edges_in.indptr))
+    if values.shape[1] <= BLOCK_COLUMNS:
+        return neighbors, edges_in[neighbors] @ values
+    return neighbors, (edges_in[neighbors] @ sp.csr_matrix(values)).tocsc()

@@ -7,8 +7,8 @@ import numpy as np
 from graphssl.data.targets import CLASSES, MULTILABEL
 from graphssl.errors import check_number
 from graphssl.linalg import LaplacianSystem
-from graphssl.linalg.cover import double_cover
-from graphssl.methods.harmonic import label_pull
+from graphssl.linalg.laplacian import double_cover
+from graphssl.methods.harmonic import boundary_sources
 from graphssl.methods.method import SOFT_LABELS, LinearMethod, Problem, Solution
 
 
@@ -32,15 +32,17 @@ class OmniProp(LinearMethod, name="omniprop"):
             check_number("prior_strength", self.prior_strength)
 
     def solve(self, problem: Problem) -> Solution:
-        # F and T are the two halves of one harmonic function on the double cover, with ground λ.
-        count, weights = len(problem.graph), problem.graph.weights
-        is_free = np.r_[problem.is_reached & ~problem.is_labelled, problem.is_reached]
-        system = LaplacianSystem(double_cover(weights), self.prior_strength or problem.mean_degree / 100, is_free)
-        border, pull = label_pull(weights, problem.rows, problem.targets)
-        both, convergence, faint = system.solve(
-            border + count, pull, self.tolerance(problem), fades=is_free & (np.arange(2 * count) < count)
-        )
-        absorbed = both[:count]
-        absorbed[problem.rows] = problem.targets
-        scores = absorbed + (1 - absorbed.sum(axis=1, keepdims=True)) / absorbed.shape[1]
-        return Solution(scores, convergence, faint, evidence=absorbed)
+        # Without b, F and T are the two halves of one (2n, c) harmonic function on the double cover, with shift λ.
+        size = len(problem.graph)
+        weights = problem.graph.weights
+        shift = self.prior_strength or problem.mean_degree / 100
+        is_inferred = problem.is_reached & ~problem.is_labelled
+        system = LaplacianSystem(double_cover(weights), shift, np.concatenate([is_inferred, problem.is_reached]))
+        neighbors, sources = boundary_sources(weights, problem.rows, problem.targets)
+        support = np.concatenate([is_inferred, np.zeros(size, bool)])
+        answer = system.solve(neighbors + size, sources, self.tolerance(problem), support=support)
+
+        from_labels = answer.x[:size]
+        from_labels[problem.rows] = problem.targets
+        from_prior = (1 - from_labels.sum(axis=1, keepdims=True)) / from_labels.shape[1]
+        return Solution(from_labels + from_prior, answer.convergence, answer.underflowed, evidence=from_labels)

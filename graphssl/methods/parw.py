@@ -11,7 +11,7 @@ class PARW(LinearMethod, name="parw"):
     Wu, Li, So, Wright and Chang (2012), "Learning with partially absorbing random walks".
 
     Options:
-        absorption: λ. By default a hundredth of the mean degree.
+        absorption: λ. By default a hundredth of the mean degree, so that a walk takes about a hundred steps.
     """
 
     absorption: float | None = None
@@ -22,8 +22,8 @@ class PARW(LinearMethod, name="parw"):
             check_number("absorption", self.absorption)
 
     def solve(self, problem: Problem) -> Solution:
-        absorption, reached = self.absorption or problem.mean_degree / 100, problem.is_reached
-        system = LaplacianSystem(problem.graph.weights, absorption, reached)
-        return Solution(
-            *system.solve(problem.rows, absorption * problem.weighted_targets, self.tolerance(problem), fades=reached)
-        )
+        absorption = self.absorption or problem.mean_degree / 100
+        system = LaplacianSystem(problem.graph.weights, shift=absorption, is_free=problem.is_reached)
+        sources = absorption * problem.weighted_targets  # (l, c): λY on the labelled rows
+        answer = system.solve(problem.rows, sources, self.tolerance(problem), support=problem.is_reached)
+        return Solution(answer.x, answer.convergence, answer.underflowed)

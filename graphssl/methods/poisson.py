@@ -6,10 +6,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.data.targets import REGRESSION
+from graphssl.graphs import Graph
 from graphssl.linalg import LaplacianSystem
+from graphssl.linalg.laplacian import has_wide_range
 from graphssl.methods.method import EVERYTHING, LinearMethod, Problem, Solution
+from graphssl.methods.signed import bounded_evidence
 from graphssl.runtime.rows import row_blocks
 from graphssl.runtime.threads import run_tasks, spans
+
+SMALLEST_SOURCE = 1e-12  # of a label's weight; less is the rounding of a mean of equal labels
+SUMMED_SCORES = 2**22  # per task, which bounds the float64 copy of float32 scores at 32 MB
 
 
 class Poisson(LinearMethod, name="poisson"):
@@ -17,47 +23,85 @@ class Poisson(LinearMethod, name="poisson"):
 
     Calder, Cook, Thorpe and Slepčev (2020), "Poisson learning: graph based semi-supervised learning at
     very low label rates". Strong with very few labels; it presumes classes of similar size.
+
+    Examples:
+        >>> import graphssl
+        >>> path = graphssl.Graph.from_edges([(0, 1), (1, 2), (2, 3)])
+        >>> graphssl.propagate(path, [0, -1, -1, 1], method=Poisson()).scores[:, 0].round(2)
+        array([ 0.75,  0.25, -0.25, -0.75])
     """
 
     supports: ClassVar[frozenset[str]] = EVERYTHING - {REGRESSION}
 
     def solve(self, problem: Problem) -> Solution:
-        graph, rows = problem.graph, problem.rows
-        components, count = graph.components, graph.n_components
+        graph = problem.graph
         sources, means = centred_sources(problem)
-        has_sources = np.bincount(components[rows], np.abs(sources).max(axis=1) > 1e-12 * problem.trust, count) > 0
+        is_source = np.abs(sources).max(axis=1) > SMALLEST_SOURCE * problem.trust
+        has_sources = np.bincount(graph.components[problem.rows], is_source, graph.n_components) > 0
+
         # L is singular: hold each component's heaviest row at zero, and centre afterwards.
-        heaviest = np.zeros(count)
-        np.maximum.at(heaviest, components, graph.degrees)
-        candidates = np.flatnonzero(graph.degrees == heaviest[components])
-        is_free = has_sources[components]
-        is_free[candidates[np.unique(components[candidates], return_index=True)[1]]] = False
-        scores, convergence, _ = LaplacianSystem(graph.weights, 0, is_free).solve(
-            rows, sources, self.tolerance(problem)
-        )
-        volumes = np.bincount(components, graph.degrees)
-        parts = spans(len(scores), max(count, 2**22 // scores.shape[1]))
-        offsets = sum(
-            run_tasks(lambda span: _sum_by(components[span], count, graph.degrees[span], scores[span]), parts)
-        )
-        offsets /= np.where(volumes > 0, volumes, 1)[:, None]
-        run_tasks(lambda span: scores[span].__isub__(offsets[components[span]]), row_blocks(scores))
-        # Where all of a component's labels agree, the scores are zero and those labels decide.
-        allowed = np.where(has_sources[:, None], means > 0, means)
-        allowed = allowed.astype(bool) if np.isin(allowed, (0, 1)).all() else allowed
-        return Solution(
-            scores, convergence, is_signed=True, allowed=None if (allowed == 1).all() else allowed[components]
-        )
+        is_free = has_sources[graph.components]
+        is_free[_heaviest_rows(graph)] = False
+        # A source behind a tiny weight has a huge score, beside which a tolerance on the norm ignores all others.
+        support = is_free if has_wide_range(graph.weights.data) else None
+        system = LaplacianSystem(graph.weights, 0, is_free)
+        scores, convergence, _ = system.solve(problem.rows, sources, self.tolerance(problem), support=support)
+        _centre(scores, graph)
+
+        allowed = _allowed_classes(means, has_sources, graph.components)
+        return Solution(scores, convergence, evidence=bounded_evidence(scores, graph), is_signed=True, allowed=allowed)
 
 
 def centred_sources(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """Y - ȳ with each component's own mean, and those means."""
-    homes, count = problem.graph.components[problem.rows], problem.graph.n_components
-    totals = np.maximum(np.bincount(homes, problem.trust, count), 1e-300)
-    means = _sum_by(homes, count, problem.trust, problem.targets) / totals[:, None]
-    return problem.trust[:, None] * (problem.targets - means[homes]), means
+    """Y - ȳ times the labels' weights, (l, c), with each component's own ȳ; and those means, (components, c)."""
+    components = problem.graph.components[problem.rows]
+    count = problem.graph.n_components
+    totals = np.bincount(components, problem.trust, count)
+    means = _sum_by_group(components, count, problem.trust, problem.targets) / np.where(totals > 0, totals, 1)[:, None]
+    return problem.trust[:, None] * (problem.targets - means[components]), means
 
 
-def _sum_by(groups: np.ndarray, count: int, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Weighted sums of the rows of `values`, one per group."""
+def _heaviest_rows(graph: Graph) -> np.ndarray:
+    """Each component's first row of the largest degree."""
+    largest = np.zeros(graph.n_components)
+    np.maximum.at(largest, graph.components, graph.degrees)
+    candidates = np.flatnonzero(graph.degrees == largest[graph.components])
+    _, firsts = np.unique(graph.components[candidates], return_index=True)
+    return candidates[firsts]
+
+
+def _centre(scores: np.ndarray, graph: Graph) -> None:
+    """Subtract each component's mean, weighted by degree, from the (n, c) scores in place."""
+    components = graph.components
+    degrees = graph.degrees
+    count = graph.n_components
+
+    def weighted_sums(rows: slice) -> np.ndarray:
+        return _sum_by_group(components[rows], count, degrees[rows], scores[rows])
+
+    parts = spans(len(scores), max(count, SUMMED_SCORES // scores.shape[1]))
+    volumes = np.bincount(components, degrees)
+    means = sum(run_tasks(weighted_sums, parts)) / np.where(volumes > 0, volumes, 1)[:, None]
+
+    def subtract(rows: slice) -> None:
+        scores[rows] -= means[components[rows]]
+
+    run_tasks(subtract, row_blocks(scores))
+
+
+def _allowed_classes(means: np.ndarray, has_sources: np.ndarray, components: np.ndarray) -> np.ndarray | None:
+    """`Solution.allowed`: a row can only get a class that has a label in its component.
+
+    Where all of a component's labels agree, the scores are zero and those labels decide.
+    """
+    allowed = np.where(has_sources[:, None], means > 0, means)
+    if (allowed == 1).all():
+        return None
+    if np.isin(allowed, (0, 1)).all():
+        allowed = allowed.astype(bool)  # an eighth of the memory, once there is a row for each row
+    return allowed[components]
+
+
+def _sum_by_group(groups: np.ndarray, count: int, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """(count, c): the weighted sum of the rows of `values` in each group."""
     return sp.csc_matrix((weights, groups, np.arange(len(groups) + 1)), shape=(count, len(groups))) @ values

@@ -5,10 +5,13 @@ import numpy as np
 from graphssl.errors import check_number
 from graphssl.graphs.edges import Edges
 from graphssl.linalg import Convergence
-from graphssl.methods.spectral import Part, SpectralMethod
+from graphssl.methods.spectral import SpectralMethod, SpectralProblem
 
-MAX_STEPS = 1000
-TOLERANCE = 1e-4
+TOLERANCE = 1e-4  # of a step, relative to the coefficients; as for the linear methods, it settles the labels
+MIN_STEPS = 6  # the multipliers start at zero, so the first steps can be small without being near the end
+MAX_STEPS = 1000  # only ends an iteration that has stalled, which is then reported as not converged
+PENALTY_GROWTH = 1.05  # ρ must grow for the iteration to settle, and slowly for it to settle at the minimum
+LARGEST_PENALTY = 1e7  # beyond, rounding in ρ·residual would disturb the multipliers
 
 
 class SIIS(SpectralMethod, name="siis"):
@@ -35,25 +38,57 @@ class SIIS(SpectralMethod, name="siis"):
     def default_vectors(self, labels: int, classes: int) -> int:
         return max(classes, min(labels // 2, 2 * classes))
 
-    def fit_part(self, part: Part) -> tuple[np.ndarray, Convergence]:
-        edges, known, targets = Edges.from_matrix(part.weights), part.vectors[part.is_labelled], part.targets
-        # Each edge is scaled by the root of its weight, which balances the two constraints.
-        roots = np.sqrt(edges.lengths / edges.lengths.sum(dtype=float) * len(known))[:, None]
-        design = np.vstack([roots * (part.vectors[edges.heads] - part.vectors[edges.tails]), known])
-        limits = np.vstack([roots, np.full((len(known), 1), self.fidelity)])
-        gram, penalty = design.T @ design, np.diag(2 * self.beta * np.maximum(part.values, 0))
-        coefficients, rho = np.zeros((design.shape[1], targets.shape[1])), 1.0
-        duals = np.zeros((len(design), targets.shape[1]))
-        for step in range(1, MAX_STEPS + 1):
-            residuals = design @ coefficients
-            residuals[-len(known) :] -= targets
-            # The dual step is a projection on each row's ball, and the slack is what that cuts off.
-            updated = duals + rho * residuals
-            updated *= limits / np.maximum(np.sqrt(np.vecdot(updated, updated))[:, None], limits)
-            slope = design.T @ (2 * updated - duals) + penalty @ coefficients
-            change = np.linalg.lstsq(penalty + rho * gram, slope)[0]
-            coefficients, duals, rho = coefficients - change, updated, min(1.05 * rho, 1e7)
-            residual = float(np.abs(change).max() / (np.abs(coefficients).max() or 1))
-            if step > 5 and residual <= TOLERANCE:
-                break
-        return coefficients, Convergence(step, residual, residual <= TOLERANCE)
+    def fit_coefficients(self, component: SpectralProblem) -> tuple[np.ndarray, Convergence]:
+        vectors = component.vectors
+        labels = len(component.targets)
+        edges = Edges.from_matrix(component.weights)
+        # An edge's weight is split evenly between its row of the design and its radius, which balances the edges'
+        # constraints against the labels'.
+        roots = np.sqrt(edges.lengths / edges.lengths.sum(dtype=float) * labels)[:, None]
+        design = np.vstack([roots * (vectors[edges.heads] - vectors[edges.tails]), vectors[component.is_labelled]])
+        radii = np.vstack([roots, np.full((labels, 1), self.fidelity)])
+        curvatures = 2 * self.beta * np.maximum(component.values, 0)
+        return _minimise_sum_of_norms(design, radii, component.targets, curvatures)
+
+
+def _minimise_sum_of_norms(
+    design: np.ndarray, radii: np.ndarray, targets: np.ndarray, curvatures: np.ndarray
+) -> tuple[np.ndarray, Convergence]:
+    """Minimise Σ_i radius_i·‖(XA - T)_i‖ + tr(AᵀCA)/2 by ADMM, with multipliers U and a growing penalty ρ:
+
+        U′ = U + ρ(XA - T), with each row projected on the ball of its radius
+        A ← A - (C + ρXᵀX)⁻¹(Xᵀ(2U′ - U) + CA)
+
+    The slack variable is what the projection cuts off, so it is never stored.
+
+    Args:
+        design: X, (r, m).
+        radii: (r, 1).
+        targets: (l, c), the last rows of T. The others are zero.
+        curvatures: (m,) the diagonal of C.
+
+    Returns:
+        A, (m, c), and how the iteration ended.
+    """
+    gram = design.T @ design
+    regulariser = np.diag(curvatures)
+    # A vector that lives on a few light rows is huge there. Unscaled, it would make `lstsq` take the others for noise.
+    scales = 1 / np.sqrt(np.maximum(gram.diagonal(), len(targets)))[:, None]
+    coefficients = np.zeros((design.shape[1], targets.shape[1]))
+    multipliers = np.zeros((len(design), targets.shape[1]))
+    penalty = 1.0
+    for step in range(1, MAX_STEPS + 1):
+        residuals = design @ coefficients
+        residuals[-len(targets) :] -= targets
+        projected = multipliers + penalty * residuals
+        projected *= radii / np.maximum(np.sqrt(np.vecdot(projected, projected))[:, None], radii)
+        gradient = design.T @ (2 * projected - multipliers) + regulariser @ coefficients
+        hessian = regulariser + penalty * gram
+        change = scales * np.linalg.lstsq(scales * hessian * scales.T, scales * gradient)[0]
+        coefficients -= change
+        multipliers = projected
+        penalty = min(PENALTY_GROWTH * penalty, LARGEST_PENALTY)
+        relative_change = float(np.abs(change).max() / (np.abs(coefficients).max() or 1))
+        if step >= MIN_STEPS and relative_change <= TOLERANCE:
+            break
+    return coefficients, Convergence(step, relative_change, relative_change <= TOLERANCE)

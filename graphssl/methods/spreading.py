@@ -1,10 +1,9 @@
 """Label spreading: learning with local and global consistency."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from graphssl.errors import check_number
+from graphssl.graphs import Graph
 from graphssl.linalg import Answer, LaplacianSystem
 from graphssl.methods.method import LinearMethod, Problem, Solution
 
@@ -15,7 +14,13 @@ class Spreading(LinearMethod, name="spreading"):
     Zhou, Bousquet, Lal, Weston and Schölkopf (2004), "Learning with local and global consistency".
 
     Options:
-        alpha: The share of a row's score that comes from its neighbours.
+        alpha: The share of a row's score that comes from its neighbours. The default is the paper's.
+
+    Examples:
+        >>> import graphssl
+        >>> path = graphssl.Graph.from_edges([(0, 1), (1, 2), (2, 3)])
+        >>> graphssl.propagate(path, [0, -1, -1, 1], method=Spreading(alpha=0.5)).labels.tolist()
+        [0, 0, 1, 1]
     """
 
     alpha: float = 0.99
@@ -25,20 +30,35 @@ class Spreading(LinearMethod, name="spreading"):
         check_number("alpha", self.alpha, 0, 1)
 
     def solve(self, problem: Problem) -> Solution:
-        spread = spreader(problem, self.alpha, self.tolerance(problem))
-        return Solution(*spread(problem.rows, problem.weighted_targets, fades=True))
+        system = SpreadingSystem(problem.graph, self.alpha)
+        tol = self.tolerance(problem)
+        answer = system.solve(problem.rows, problem.weighted_targets, tol, support=problem.is_reached)
+        return Solution(answer.x, answer.convergence, answer.underflowed)
 
 
-def spreader(problem: Problem, alpha: float, tol: float) -> Callable[..., Answer]:
-    """Solves (I - αS)F = (1 - α)Y for Y on some rows. With F = D^(1/2) Z that is (L + μD)Z = μD^(1/2)Y."""
-    mu, degrees = (1 - alpha) / alpha, problem.graph.degrees
-    roots, system = np.sqrt(degrees)[:, None], LaplacianSystem(problem.graph.weights, mu * degrees, degrees > 0)
+class SpreadingSystem:
+    """(I - αS)F = (1 - α)Y, for any number of Y.
 
-    def spread(rows: np.ndarray, values: np.ndarray, fades: bool) -> Answer:
-        answer = system.solve(rows, mu * roots[rows] * values, tol, fades=problem.is_reached if fades else None)
-        answer.x[:] *= roots
-        alone = degrees[rows] == 0
-        answer.x[rows[alone]] = (1 - alpha) * values[alone]
+    With F = D^(1/2) Z and μ = (1 - α)/α, it is the Laplacian system (L + μD)Z = μD^(1/2) Y.
+    """
+
+    def __init__(self, graph: Graph, alpha: float) -> None:
+        self._alpha = alpha
+        self._mu = (1 - alpha) / alpha
+        self._degrees = graph.degrees
+        self._roots = np.sqrt(graph.degrees)[:, None]
+        self._system = LaplacianSystem(graph.weights, self._mu * graph.degrees, is_free=graph.degrees > 0)
+
+    def solve(self, rows: np.ndarray, values: np.ndarray, tol: float, *, support: np.ndarray | None = None) -> Answer:
+        """F, for the Y that holds the (l, c) `values` in `rows`. The arguments are those of `LaplacianSystem.solve`."""
+        answer = self._system.solve(rows, self._mu * self._roots[rows] * values, tol, support=support)
+        answer.x[:] *= self._roots
+        is_isolated = self._degrees[rows] == 0
+        answer.x[rows[is_isolated]] = (1 - self._alpha) * values[is_isolated]
         return answer
 
-    return spread
+
+def spreader(problem: Problem, alpha: float, tol: float):  # type: ignore[no-untyped-def]
+    """Superseded by `SpreadingSystem`."""
+    system = SpreadingSystem(problem.graph, alpha)
+    return lambda rows, values, fades: system.solve(rows, values, tol, support=problem.is_reached if fades else None)

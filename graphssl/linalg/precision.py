@@ -1,0 +1,49 @@
+"""Chooses the unit and the precision in which a system is iterated."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.linalg.laplacian import ShiftedLaplacian
+from graphssl.runtime.threads import in_spans
+
+# Weights that span more than this are solved in float64: in float32, rounding would drown the light edges.
+SINGLE_RANGE = 1e-9
+PLAIN_UNIT = 1e3  # weights whose heaviest is within this factor of 1 are used as they are, which spares a copy
+
+
+def scaled_laplacian(
+    weights: sp.csr_matrix, shift: np.ndarray, edge_factors: np.ndarray | None, allow_single: bool
+) -> tuple[ShiftedLaplacian, float]:
+    """The matrix divided by a unit near its heaviest weight, so that float32 cannot overflow; and that unit.
+
+    The unit is a power of two, so dividing by it is exact. The arguments are `LaplacianSystem`'s.
+    """
+    data = weights.data
+    columns = weights.indices.astype(np.int32, copy=False)
+    heaviest = float(data.max()) if len(data) else 1.0
+    unit = 1.0 if 1 / PLAIN_UNIT < heaviest < PLAIN_UNIT else 2.0 ** np.frexp(heaviest)[1]
+    is_single = allow_single and _fits_single(float(data.min(initial=heaviest)), heaviest, shift, edge_factors)
+    dtype = np.float32 if is_single else np.float64
+
+    def scaled(edges: slice) -> np.ndarray:
+        values = weights.data[edges]
+        if unit != 1:
+            values = values / np.float64(unit)
+        if edge_factors is not None:
+            values = values * edge_factors.take(columns[edges])
+        return values
+
+    if unit != 1 or data.dtype != dtype or edge_factors is not None:
+        data = in_spans(scaled, len(data), dtype)
+    bounds = weights.indptr.astype(np.int64)
+    return ShiftedLaplacian(bounds[:-1], bounds[1:], columns.view(np.uint32), data, (shift / unit).astype(dtype)), unit
+
+
+def _fits_single(lightest: float, heaviest: float, shift: np.ndarray, edge_factors: np.ndarray | None) -> bool:
+    """Whether no edge is far lighter than the graph's heaviest, and no edge or shift far heavier."""
+    smallest = lightest
+    largest = float(shift.max())
+    if edge_factors is not None:
+        smallest *= float(edge_factors.min())
+        largest = max(largest, heaviest * float(edge_factors.max()))
+    return smallest > SINGLE_RANGE * heaviest and largest * SINGLE_RANGE < heaviest
