@@ -7,8 +7,8 @@ from harness import arguments, best_time, header, row
 import graphssl
 from graphssl.linalg import LaplacianSystem
 from graphssl.linalg.cpu import CpuSteps
-from graphssl.neighbors.ivf.partition import nearby_cells, partition
-from graphssl.neighbors.ivf.scanner import Scanner
+from graphssl.neighbors.ivf.cpu import CpuScanner
+from graphssl.neighbors.ivf.kmeans import make_lists, nearby_centroids
 from graphssl.runtime.threads import use_threads
 
 
@@ -22,13 +22,15 @@ def main():
         bandwidth = 2 * source.nbytes / best_time(lambda: np.copyto(target, source))[0] / 1e9
         header("Kernel", "Rate", "Yardstick", "Ratio")
 
-        scanner = Scanner(X)
-        scanner.index(cells := partition(scanner, 288, np.random.default_rng(0)))
-        queries, near = cells.members[: cells.starts[30]], nearby_cells(cells.centres[:30], cells.centres, 200)
-        probes = scanner.nearest_centres(queries, cells.starts[:31], cells.centres, near, 20)
-        work = np.diff(cells.starts)[probes].sum() * X.shape[1] / 1e9
+        scanner = CpuScanner(X)
+        lists = make_lists(scanner, 288, np.random.default_rng(0))
+        scanner.build(lists)
+        queries = lists.members[: lists.starts[30]]
+        near = nearby_centroids(lists.centroids[:30], lists.centroids, 200)
+        probes = scanner.nearest_centroids(queries, lists.starts[:31], lists.centroids, near, 20)
+        work = np.diff(lists.starts)[probes].sum() * X.shape[1] / 1e9
         for name, limits in (("without keeping any", np.zeros(len(queries), np.int64)), ("keeping the best 18", None)):
-            rate = work / best_time(lambda limits=limits: scanner.estimate(scanner, queries, probes, 18, limits))[0]
+            rate = work / best_time(lambda limits=limits: scanner.estimate(queries, probes, 18, limits))[0]
             yardstick = f"{products:.0f} in float32 BLAS"
             row(f"8-bit scan, {name}", f"{rate:.0f} G multiply-adds/s", yardstick, f"{rate / products:.1f}×")
 

@@ -17,7 +17,7 @@ from helpers import assert_valid, blobs, clumps, reveal
 from graphssl import InputError, audit_labels, build_graph, compare, find_neighbors, propagate
 from graphssl.cli import main, resources
 from graphssl.linalg import blocks
-from graphssl.neighbors.ivf.region import Region
+from graphssl.neighbors.ivf.shard import Shard
 from graphssl.runtime.rows.remote import RemoteRows
 from graphssl.runtime.workers import Workers
 
@@ -54,7 +54,7 @@ def test_a_worker_killed_in_the_search_changes_nothing(client, alone, monkeypatc
 
     def submit_and_kill(workers, work, *args):
         handle = submit(workers, work, *args)
-        if work is Region.receive and not killed:
+        if work is Shard.reply and not killed:
             handle.result()
             holder = client.who_has([handle])[handle.key][0]
             killed.append(client.run(os.getpid, workers=[holder])[holder])

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 
 from graphssl import GraphSSLWarning, InputError, Neighbors, find_neighbors
-from graphssl.neighbors.ivf import search as cells
+from graphssl.neighbors.ivf import tuning
 
 
 def recall(X, near):
@@ -122,7 +122,7 @@ def test_cell_search_works_harder_on_hard_data(rng, kind):
 
 
 def test_effort_is_capped_and_the_recall_is_told(rng, monkeypatch):
-    monkeypatch.setattr(cells, "MAX_SCANNED", 1000)
+    monkeypatch.setattr(tuning, "MAX_SCANNED", 1000)
     X = rng.normal(size=(12000, 64))
     with pytest.warns(GraphSSLWarning, match="stopped at recall"):
         near = find_neighbors(X, 10, backend="cells")

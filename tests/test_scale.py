@@ -1,4 +1,4 @@
-"""Streaming, regions and many classes, with the thresholds lowered to suit small data."""
+"""Streaming, shards and many classes, with the thresholds lowered to suit small data."""
 
 import tracemalloc
 
@@ -10,8 +10,8 @@ from helpers import all_distances, assert_valid, blobs, clumps, manifold, reveal
 from graphssl import Graph, InputError, build_graph, find_neighbors, propagate
 from graphssl.graphs import Constructor
 from graphssl.linalg import LaplacianSystem, blocks, system
-from graphssl.neighbors.ivf import search, sketch
-from graphssl.runtime.rows import base, local
+from graphssl.neighbors.ivf import projection, search
+from graphssl.runtime.rows import base, in_memory, local
 from graphssl.runtime.threads import use_threads
 
 
@@ -43,7 +43,7 @@ def test_a_streamed_search_reaches_its_recall(stream, metric, dtype, tmp_path):
 def test_a_streamed_exact_search_is_exact(stream, monkeypatch):
     X = manifold(4000, 12)
     stream()
-    monkeypatch.setattr(local, "BLOCK_VALUES", 2**13)
+    monkeypatch.setattr(in_memory, "BLOCK_VALUES", 2**13)
     expected = np.sort(all_distances(X), axis=1)[:, :5]
     np.testing.assert_allclose(find_neighbors(X, 5, backend="exact").distances, expected, rtol=1e-4)
 
@@ -72,8 +72,8 @@ def test_a_memory_map_is_never_copied_whole(stream, monkeypatch, tmp_path):
     np.save(tmp_path / "X.npy", (100 * manifold(30_000, 250)).astype(np.int8))
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     stream()
-    monkeypatch.setattr(base.Streamed, "region_values", 2**19)
-    monkeypatch.setattr(local, "BLOCK_VALUES", 2**14)
+    monkeypatch.setattr(base.Streamed, "shard_values", 2**19)
+    monkeypatch.setattr(in_memory, "BLOCK_VALUES", 2**14)
     find_neighbors(X[:5000], 5)
     tracemalloc.start()
     find_neighbors(X, 5, n_jobs=1)
@@ -100,18 +100,18 @@ def test_a_streamed_nan_is_named(stream):
         find_neighbors(X)
 
 
-def test_wide_rows_are_searched_in_a_sketch_and_measured_in_full(monkeypatch):
-    monkeypatch.setattr(sketch, "FEWEST_VALUES", 0)
+def test_wide_rows_are_searched_in_a_projection_and_measured_in_full(monkeypatch):
+    monkeypatch.setattr(projection, "FEWEST_VALUES", 0)
     X = manifold(6000, 300)
-    assert sketch.choose_sketch(X, np.random.default_rng(0))(X).shape[1] <= 96
+    assert projection.choose_projection(X, np.random.default_rng(0))(X).shape[1] <= 96
     near = find_neighbors(X, 10, backend="cells")
     assert recall(X, near) >= 0.975
     np.testing.assert_allclose(near.distances[:, 0], np.linalg.norm(X - X[near.indices[:, 0]], axis=1), rtol=1e-4)
 
 
-def test_a_sketch_that_misleads_is_given_up(monkeypatch):
+def test_a_projection_that_misleads_is_given_up(monkeypatch):
     X = manifold(6000, 300)
-    monkeypatch.setattr(search, "choose_sketch", lambda *_: lambda block: block[:, :2])
+    monkeypatch.setattr(search, "choose_projection", lambda *_: lambda block: block[:, :2])
     assert recall(X, find_neighbors(X, 10, backend="cells")) >= 0.975
 
 

@@ -3,10 +3,12 @@
 import numpy as np
 
 from graphssl.neighbors.exact import search_exact, suits_tree
-from graphssl.neighbors.ivf.search import Router
-from graphssl.neighbors.search import Search, unpack
-from graphssl.neighbors.space import FAST_METRICS, Space
+from graphssl.neighbors.ivf.search import IvfSearch
+from graphssl.neighbors.search import FEWEST_ROWS_PER_NEIGHBOR, Search, require_list_memory, unpack
+from graphssl.neighbors.space import Space
+from graphssl.runtime.rows import Matrix, rows_of
 
+# A space within either size is searched exactly: it fits the processor's cache, or would make only a few lists.
 EXACT_VALUES = 2**18
 EXACT_ROWS = 1000
 
@@ -15,19 +17,44 @@ class Index:
     """Built once and queried many times. A row's answer does not depend on the rows queried with it."""
 
     def __init__(self, space: Space, k: int, search: Search) -> None:
-        self.space, self.k, self._cells = space, min(k, len(space)), None
-        is_fast = space.metric in FAST_METRICS and not space.is_sparse and not suits_tree(space)
-        is_large = is_fast and len(space) > max(EXACT_ROWS, 16 * k) and space.rows.size > EXACT_VALUES
-        if is_large and search.backend != "exact" and search.recall < 1:
-            self._cells = Router(space, self.k, search.recall, np.random.default_rng(search.random_state))
+        self.space = space
+        self.k = min(k, len(space))
+        self._ivf = None
+        if search.backend != "exact" and search.recall < 1 and _repays_ivf(space, k):
+            self._ivf = IvfSearch(space, self.k, search.recall, np.random.default_rng(search.random_state))
 
     def query(self, queries: Space) -> tuple[np.ndarray, np.ndarray]:
-        """The indices and distances of each query's k nearest rows, padded with -1 and infinity."""
-        if self._cells:
-            lists = self._cells.query(queries.rows)
+        """The indices and distances (queries, k) of each query's nearest rows, padded with -1 and infinity."""
+        require_list_memory(len(queries), self.k)
+        if self._ivf:
+            shortlists = self._ivf.query(queries.rows)
         else:
-            groups = np.zeros(len(queries), np.int32), np.ones(len(self.space), np.int32)
-            lists = search_exact(queries, groups[0], self.space, groups[1], self.k)
-        indices, distances = unpack(self.space, lists, self.k)
-        indices[queries.void], distances[queries.void] = -1, np.inf
-        return indices, distances
+            query_groups = np.zeros(len(queries), np.int32)
+            target_groups = np.ones(len(self.space), np.int32)
+            shortlists = search_exact(queries, query_groups, self.space, target_groups, self.k)
+        return unpack(self.space, shortlists, self.k, queries.void)
+
+
+def distances_to_nearest(space: Space, rows: np.ndarray, search: Search) -> np.ndarray:
+    """Every row's distance (n,) to the nearest of `rows`. The work goes to wherever the space's rows lie."""
+    index = Index(space.subset(rows), 1, search)
+    metric = space.metric
+    distances = np.empty(len(space), np.float32)
+
+    def measure(block: Matrix) -> np.ndarray:
+        queries = Space(block[:, rows] if metric == "precomputed" else block, metric)
+        return index.query(queries)[1][:, 0]
+
+    def store(span: slice, nearest: np.ndarray) -> None:
+        distances[span] = nearest
+
+    rows_of(space.rows).visit_in_memory(measure, store)
+    distances[space.void] = np.inf
+    distances[rows] = 0
+    return distances
+
+
+def _repays_ivf(space: Space, k: int) -> bool:
+    if not space.is_dense_euclidean or suits_tree(space):
+        return False
+    return len(space) > max(EXACT_ROWS, FEWEST_ROWS_PER_NEIGHBOR * k) and space.rows.size > EXACT_VALUES

@@ -4,35 +4,48 @@ import numpy as np
 
 from graphssl.neighbors.pairwise import pairwise
 from graphssl.neighbors.shortlist import squared_distance
-from graphssl.neighbors.space import FAST_METRICS, Space
+from graphssl.neighbors.space import FAST_METRICS, Space, read_only
 from graphssl.runtime.jit import kernel
-from graphssl.runtime.rows import Streamed
-from graphssl.runtime.threads import run_split, run_tasks, spans
+from graphssl.runtime.rows import rows_of
+from graphssl.runtime.threads import in_spans, run_split, spans
+
+PAIRS_PER_TASK = 8192  # enough to hide the cost of a call to SciPy
+# scikit-learn measures every head against every tail, of which only the diagonal is wanted, so these stay few.
+PAIRS_PER_SQUARE = 64
 
 
 def pair_distances(space: Space, heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
     """The distance from each head to its tail, in the caller's units."""
-    rows, ranks = space.rows, np.empty(len(heads), np.float32)
+    rows = space.rows
 
-    def measure(span: slice) -> None:
-        if space.metric == "precomputed":
-            ranks[span] = np.asarray(rows[heads[span], tails[span]]).ravel()
-        elif isinstance(rows, Streamed):
-            wanted, places = np.unique(np.r_[heads[span], tails[span]], return_inverse=True)
-            _measure(0, len(ranks[span]), space.take(wanted).rows, *np.split(places.astype(np.int32), 2), ranks[span])
-        elif space.metric in FAST_METRICS:
-            ranks[span] = (rows[heads[span]] - rows[tails[span]]).power(2).sum(axis=1).A1
-        else:
-            ranks[span] = pairwise(rows[heads[span]], rows[tails[span]], space.metric).diagonal()
+    def look_up(span: slice) -> np.ndarray:
+        return np.asarray(rows[heads[span], tails[span]]).ravel()
 
-    if isinstance(rows, Streamed):
-        for span in spans(len(heads), rows.region_values // rows.shape[1]):
-            measure(span)
-    elif space.metric in FAST_METRICS and not space.is_sparse:
-        run_split(_measure, len(heads), rows, heads.astype(np.int32), tails.astype(np.int32), ranks)
+    def subtract_sparse(span: slice) -> np.ndarray:
+        return (rows[heads[span]] - rows[tails[span]]).power(2).sum(axis=1).A1
+
+    def measure_other(span: slice) -> np.ndarray:
+        return pairwise(rows[heads[span]], rows[tails[span]], space.metric).diagonal()
+
+    if space.is_dense_euclidean:
+        ranks = _dense_ranks(space, heads, tails)
+    elif space.metric == "precomputed":
+        ranks = in_spans(look_up, len(heads), np.float32, PAIRS_PER_TASK)
+    elif space.metric in FAST_METRICS:
+        ranks = in_spans(subtract_sparse, len(heads), np.float32, PAIRS_PER_TASK)
     else:
-        run_tasks(measure, spans(len(heads), 8192 if space.metric in (*FAST_METRICS, "precomputed") else 64))
+        ranks = in_spans(measure_other, len(heads), np.float32, PAIRS_PER_SQUARE)
     return space.to_distances(ranks)
+
+
+def _dense_ranks(space: Space, heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
+    source = rows_of(space.rows)
+    ranks = np.empty(len(heads), np.float32)
+    for span in spans(len(heads), source.capacity):
+        rows, ends, _ = source.gather(heads[span].astype(np.int32), tails[span].astype(np.int32))
+        run_split(_measure, span.stop - span.start, read_only(rows), *ends, ranks[span])
+        source.release()
+    return ranks
 
 
 @kernel

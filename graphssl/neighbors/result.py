@@ -1,8 +1,9 @@
 """What every search returns."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+import numpy.typing as npt
 
 from graphssl.errors import InputError
 
@@ -10,12 +11,21 @@ from graphssl.errors import InputError
 class Neighbors:
     """Each row's nearest other rows.
 
-    `indices` and `distances` are (n, k), nearest first. A row with fewer than k neighbours is padded with
-    index -1 and an infinite distance. `recall` is the share of true neighbours found, measured on a sample
-    (1 for an exact search, None for another library's).
-
     The constructor takes another library's lists: it sorts them and removes each row's own index.
     Distances must be plain, not squared, so take the square root of faiss's.
+
+    Attributes:
+        indices: (n, k), nearest first. A row with fewer than k neighbours is padded with -1.
+        distances: (n, k), padded with infinity.
+        metric: The name of the distance.
+        backend: The search that found them, or "given".
+        recall: The share of true neighbours found, measured on a sample: 1 for an exact search, and None for
+            another library's.
+
+    Examples:
+        >>> near = Neighbors([[0, 2, 1], [1, 0, 2], [2, 1, 0]], [[0, 3, 1], [0, 1, 2], [0, 2, 3]])
+        >>> near.indices.tolist()
+        [[1, 2], [0, 2], [1, 0]]
     """
 
     indices: np.ndarray
@@ -24,8 +34,9 @@ class Neighbors:
     backend: str
     recall: float | None
 
-    def __init__(self, indices: Any, distances: Any, metric: str = "euclidean") -> None:
-        indices, distances = np.asarray(indices), np.asarray(distances)
+    def __init__(self, indices: npt.ArrayLike, distances: npt.ArrayLike, metric: str = "euclidean") -> None:
+        indices = np.asarray(indices)
+        distances = np.asarray(distances)
         _check_lists(indices, distances)
         absent = (indices < 0) | (indices == np.arange(len(indices))[:, None])
         distances = np.where(absent, np.inf, np.maximum(distances, 0)).astype(np.float32)
@@ -34,7 +45,9 @@ class Neighbors:
         order = np.lexsort((indices, distances))[:, :width]
         self.indices = np.take_along_axis(indices, order, axis=1)
         self.distances = np.take_along_axis(distances, order, axis=1)
-        self.metric, self.backend, self.recall = metric, "given", None
+        self.metric = metric
+        self.backend = "given"
+        self.recall = None
 
     @classmethod
     def from_search(
@@ -42,12 +55,16 @@ class Neighbors:
     ) -> Self:
         """Wrap lists that are already in order, unchecked."""
         near = cls.__new__(cls)
-        near.indices, near.distances = np.ascontiguousarray(indices), np.ascontiguousarray(distances)
-        near.metric, near.backend, near.recall = metric, backend, recall
+        near.indices = np.ascontiguousarray(indices)
+        near.distances = np.ascontiguousarray(distances)
+        near.metric = metric
+        near.backend = backend
+        near.recall = recall
         return near
 
     @property
     def k(self) -> int:
+        """The length of each list."""
         return self.indices.shape[1]
 
     def __len__(self) -> int:

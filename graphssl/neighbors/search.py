@@ -1,25 +1,33 @@
-"""`find_neighbors`: picks a back end and holds it to the requested recall."""
+"""`find_neighbors`: picks a search and holds it to the requested recall."""
+
+from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from graphssl.data.matrix import load_features
 from graphssl.errors import GraphSSLWarning, InputError, check_choice, check_count, check_number, name_some
+from graphssl.neighbors.descent import search_descent
 from graphssl.neighbors.exact import search_within, suits_tree
-from graphssl.neighbors.ivf.search import search_cells
-from graphssl.neighbors.libraries import search_descent, search_faiss
+from graphssl.neighbors.faiss_ivf import search_faiss
+from graphssl.neighbors.ivf.search import search_ivf
 from graphssl.neighbors.result import Neighbors
 from graphssl.neighbors.shortlist import distances_of, indices_of
 from graphssl.neighbors.space import FAST_METRICS, Space, make_space
 from graphssl.neighbors.sparse import sparse_cost
-from graphssl.runtime.placement import use_resources
+from graphssl.runtime.memory import require_memory
 from graphssl.runtime.progress import stage
-from graphssl.runtime.rows import Streamed
+from graphssl.runtime.resources import DeviceName, use_resources
+from graphssl.runtime.rows import Location, Matrix, rows_of
+from graphssl.runtime.seeds import RandomState, as_seed
 
-APPROXIMATE = {"cells": search_cells, "faiss": search_faiss, "pynndescent": search_descent}
+if TYPE_CHECKING:
+    from distributed import Client
+
+APPROXIMATE = {"cells": search_ivf, "faiss": search_faiss, "pynndescent": search_descent}
 BACKENDS = ("auto", "exact", *APPROXIMATE)
 
 # Steps of exact search beyond which an approximate one wins. pynndescent's are high because it compiles
@@ -27,11 +35,22 @@ BACKENDS = ("auto", "exact", *APPROXIMATE)
 DENSE_BUDGET = 1e10
 SPARSE_BUDGET = 2e11
 OTHER_METRIC_BUDGET = 5e10
+# What a pair costs besides its columns, in the same steps.
+DENSE_PAIR_STEPS = 16
+OTHER_PAIR_STEPS = 8
+# With fewer rows, the recall sample alone would be a good part of the exact search.
+FEWEST_DENSE_ROWS = 4000
+FEWEST_SPARSE_ROWS = 20_000
+FEWEST_ROWS_PER_NEIGHBOR = 16  # with longer lists, an approximate search would scan most rows anyway
+
+# Peak bytes per listed neighbour, as traced: in the search alone, and in making a weighted graph of its lists.
+LIST_BYTES = 24
+GRAPH_BYTES = 48
 
 
 @dataclass(frozen=True)
 class Search:
-    """The options of a neighbour search; see `find_neighbors`."""
+    """The options of a neighbour search; see `find_neighbors`. Any `random_state` is kept as a whole number."""
 
     metric: str = "euclidean"
     backend: str = "auto"
@@ -41,39 +60,48 @@ class Search:
     def __post_init__(self) -> None:
         check_choice("backend", self.backend, BACKENDS)
         check_number("recall", self.recall, 0, 1, "(]")
-        check_count("random_state", self.random_state, 0)
+        object.__setattr__(self, "random_state", as_seed(self.random_state))
         if self.backend in APPROXIMATE and self.metric == "precomputed":
             raise InputError(f"backend={self.backend!r} does not apply to precomputed distances.")
 
-    def run(self, space: Space, k: int, radius: float = np.inf) -> Neighbors:
-        """Neighbours beyond `radius` may be left out."""
+    def run(self, space: Space, k: int, radius: float = np.inf, *, for_graph: bool = True) -> Neighbors:
+        """Find each row's k nearest; those beyond `radius` may be left out.
+
+        Lists that would not fit in memory are refused first, and `for_graph` counts the graph to be made of them.
+        """
         k = min(k, len(space) - 1)
+        require_list_memory(len(space), k, GRAPH_BYTES if for_graph else LIST_BYTES)
         backend = self._backend_for(space, k)
         with stage("neighbours"):
             if backend == "exact":
-                lists, recall = search_within(space, k, radius=radius), 1.0
+                shortlists = search_within(space, k, radius=radius)
+                recall = 1.0
             else:
                 rng = np.random.default_rng(self.random_state)
-                lists, recall = APPROXIMATE[backend](space, k, self.recall, rng)
-            indices, distances = unpack(space, lists, k)
-            indices[space.void], distances[space.void] = -1, np.inf
+                shortlists, recall = APPROXIMATE[backend](space, k, self.recall, rng)
+            indices, distances = unpack(space, shortlists, k, space.void)
         return Neighbors.from_search(indices, distances, space.metric, backend, recall)
 
     def _backend_for(self, space: Space, k: int) -> str:
-        if self.backend == "cells" and (space.is_sparse or space.metric not in FAST_METRICS):
-            raise InputError("backend='cells' needs dense features and the Euclidean or cosine metric.")
+        if self.backend in ("cells", "faiss") and not space.is_dense_euclidean:
+            raise InputError(f"backend={self.backend!r} needs dense features and the Euclidean or cosine metric.")
         if self.backend != "auto":
             return self.backend
         rows, columns = space.rows.shape
-        if self.recall == 1 or space.metric == "precomputed" or suits_tree(space) or k > rows // 16:
+        if self.recall == 1 or space.metric == "precomputed" or suits_tree(space):
+            return "exact"
+        if k > rows // FEWEST_ROWS_PER_NEIGHBOR:
             return "exact"
         if space.metric not in FAST_METRICS:
-            return "exact" if rows**2 * (columns + 8) < OTHER_METRIC_BUDGET else "pynndescent"
+            is_cheap = rows**2 * (columns + OTHER_PAIR_STEPS) < OTHER_METRIC_BUDGET
+            return "exact" if is_cheap else "pynndescent"
         if space.is_sparse:
-            return "exact" if rows < 20_000 or sparse_cost(space) < SPARSE_BUDGET else "pynndescent"
-        if isinstance(space.rows, Streamed):
+            is_cheap = rows < FEWEST_SPARSE_ROWS or sparse_cost(space) < SPARSE_BUDGET
+            return "exact" if is_cheap else "pynndescent"
+        if rows_of(space.rows).location is not Location.MEMORY:
             return "cells"
-        return "exact" if rows < 4000 or rows**2 * (columns + 16) < DENSE_BUDGET else "cells"
+        is_cheap = rows < FEWEST_DENSE_ROWS or rows**2 * (columns + DENSE_PAIR_STEPS) < DENSE_BUDGET
+        return "exact" if is_cheap else "cells"
 
     def remarks(self, space: Space, near: Neighbors) -> list[str]:
         """What the caller should know about a finished search."""
@@ -88,26 +116,41 @@ class Search:
         return remarks
 
 
-def unpack(space: Space, lists: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Turn shortlists over a space into indices and the caller's distances."""
-    indices, distances = indices_of(lists, k).copy(), space.to_distances(distances_of(lists, k))
+def require_list_memory(rows: int, k: int, bytes_each: int = LIST_BYTES) -> None:
+    def advice(free: float) -> str:
+        return f"About {int(free / (rows * bytes_each)):,} each would fit: choose a smaller k or radius."
+
+    require_memory(rows * int(k) * bytes_each, f"Listing {k:,} neighbours for each of {rows:,} rows", advice)
+
+
+def unpack(
+    space: Space, shortlists: np.ndarray, k: int, void_queries: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Turn shortlists over a space into indices and the caller's distances, both (queries, k).
+
+    Void rows (see `Space`) are nobody's neighbour, and `void_queries` get none.
+    """
+    indices = indices_of(shortlists, k).copy()
+    distances = space.to_distances(distances_of(shortlists, k))
     if len(space.void):
         indices[np.isin(indices, space.void)] = -1
+    if void_queries is not None:
+        indices[void_queries] = -1
     distances[indices < 0] = np.inf
     return indices, distances
 
 
 def find_neighbors(
-    X: Any,
+    X: Matrix,
     k: int = 15,
     *,
     metric: str = Search.metric,
     backend: str = Search.backend,
     recall: float = Search.recall,
-    random_state: int = Search.random_state,
+    random_state: RandomState = Search.random_state,
     n_jobs: int | None = None,
-    device: Any = None,
-    client: Any = None,
+    device: DeviceName = None,
+    client: Client | None = None,
 ) -> Neighbors:
     """Find each row's k nearest other rows (all n - 1 of them if k is larger).
 
@@ -115,18 +158,32 @@ def find_neighbors(
         X: Dense or sparse features, used as given; with `metric="precomputed"`, a square matrix of distances.
         k: Neighbours per row.
         metric: "euclidean", "cosine", or another name in `graphssl.neighbors.METRICS`.
-        backend: "exact", "cells", "faiss", "pynndescent", or "auto" for the fastest that fits the data.
+        backend: "exact", "cells" (an IVF index), "faiss", "pynndescent", or "auto" for the fastest that fits the data.
         recall: The share of true neighbours that an approximate search must find. It is measured on a
             sample and returned as `.recall`; a warning says when the cap on effort came first.
-        random_state: Seeds the approximate searches.
+        random_state: Seeds the approximate searches: a whole number, a NumPy generator, or None for a fresh seed.
         n_jobs: Threads; by default, every core.
-        device, client: A GPU or a Dask cluster to search on, as for `propagate`.
+        device: A GPU to search on, such as "cuda".
+        client: A Dask cluster to search on.
+
+    Returns:
+        The lists, nearest first. Of equally near rows, an exact search takes the lowest index.
+
+    Raises:
+        InputError: If X or an option cannot be used, or the lists would not fit in memory.
+
+    Examples:
+        >>> near = find_neighbors([[0.0], [1.0], [3.0], [7.0]], k=2)
+        >>> near.indices.tolist()
+        [[1, 2], [0, 2], [1, 0], [2, 1]]
+        >>> near.distances[3].tolist()
+        [4.0, 6.0]
     """
     check_count("k", k)
-    search = Search(metric, backend, recall, random_state)
+    search = Search(metric, backend, recall, as_seed(random_state))
     with use_resources(n_jobs, device, client, X):
         space = make_space(load_features(X, may_stream=metric in FAST_METRICS), metric)
-        near = search.run(space, k)
+        near = search.run(space, k, for_graph=False)
     for remark in search.remarks(space, near):
         warnings.warn(remark, GraphSSLWarning, stacklevel=2)
     return near

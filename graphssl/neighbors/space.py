@@ -1,15 +1,16 @@
 """Features in the form that the searches work on."""
 
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from graphssl.errors import InputError, check_choice
-from graphssl.runtime.rows import Matrix, Streamed, collect, map_rows, sample_rows
-from graphssl.runtime.tensors import as_float32, beside, is_tensor, namespace
+from graphssl.neighbors.units import Units, choose_units, sparse_unit
+from graphssl.runtime.memory import require_memory
+from graphssl.runtime.rows import Matrix, collect, map_rows, rows_of
+from graphssl.runtime.tensors import Block, as_float32, as_float64, namespace
 
 FAST_METRICS = ("euclidean", "cosine")
 # Those that pynndescent and scikit-learn define alike.
@@ -17,10 +18,13 @@ BOOLEAN_METRICS = ("jaccard", "dice", "rogerstanimoto", "sokalsneath", "yule")
 OTHER_METRICS = ("manhattan", "chebyshev", "correlation", "canberra", "braycurtis", "hamming", "haversine")
 METRICS = (*FAST_METRICS, *OTHER_METRICS, *BOOLEAN_METRICS, "precomputed")
 
+# A sparse matrix with this share of its cells filled is searched as a dense one, which is under 5 times its size.
 DENSE_ENOUGH = 0.15
-MAX_GRID_STEPS = 2**17
-# Under cosine, an all-zero row is parked here: farther from every unit vector than any other unit vector.
+# Under cosine, an all-zero row is parked at (VOID, 0, ...): farther from every unit vector than any other unit vector.
 VOID = 4.0
+# Squared distances must stay within float32's 3e38: rows are refused beyond the first, and new rows clipped.
+MAX_SQUARED_NORM = 1e36
+MAX_QUERY_VALUE = 1e15
 
 
 def read_only(rows: Matrix) -> np.ndarray:
@@ -34,15 +38,23 @@ def read_only(rows: Matrix) -> np.ndarray:
 class Space:
     """Rows to search, and the way back to the caller's distances.
 
-    For Euclidean and cosine, `rows` are float32 and searches rank by squared Euclidean distance between
-    them (`ranks`). For any other metric the rank is the distance itself.
+    Searches order rows by a *rank*, which rises with the caller's distance d:
+
+    | Metric | `rows` | Rank |
+    |---|---|---|
+    | Euclidean | (x - origin) / unit, in float32 | ‖a - b‖² = (d / unit)² |
+    | Cosine | x / ‖x‖, in float32 | ‖a - b‖² = 2 d |
+    | Any other | x | d |
+
+    Attributes:
+        void: The rows that have no distance to any other, which are the all-zero ones under cosine.
     """
 
     rows: Matrix
     metric: str
     origin: np.ndarray | None = None
     unit: float = 1.0
-    void: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))  # rows with no distance to any
+    void: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
 
     def __post_init__(self) -> None:
         if isinstance(self.rows, np.ndarray) and self.metric in FAST_METRICS:
@@ -52,7 +64,13 @@ class Space:
         return int(self.rows.shape[0])
 
     def take(self, rows: np.ndarray) -> "Space":
+        """Those rows, in memory, as queries for this space."""
         return Space(self.rows[rows], self.metric, self.origin, self.unit, np.flatnonzero(np.isin(rows, self.void)))
+
+    def subset(self, rows: np.ndarray) -> "Space":
+        """Those rows as a space of their own."""
+        part = self.take(rows)
+        return Space(part.rows[:, rows], self.metric) if self.metric == "precomputed" else part
 
     def embed(self, features: Matrix) -> "Space":
         """New rows, as queries for this space."""
@@ -60,23 +78,23 @@ class Space:
             return Space(features, self.metric)
         if self.is_sparse:
             return _sparse_space(sp.csr_matrix(features), self.metric, self.unit)
-        features = features.toarray() if sp.issparse(features) else features
+        if sp.issparse(features):
+            features = densify(features)
         if self.metric == "cosine":
             return _cosine_space(features)
         origin = np.zeros(features.shape[1]) if self.origin is None else self.origin
-        # Clipped so that even a wild row has a finite distance.
         features = features.astype(np.result_type(features, np.float32), copy=False)
-        rows = collect(features, partial(_to_units, origin, self.unit, False)).clip(-1e15, 1e15)
+        rows = collect(features, Units(origin, self.unit).convert).clip(-MAX_QUERY_VALUE, MAX_QUERY_VALUE)
         return Space(rows, self.metric, origin, self.unit)
-
-    def subset(self, rows: np.ndarray) -> "Space":
-        """Those rows as a space of their own; `take` gives them as queries for this one."""
-        part = self.take(rows)
-        return Space(part.rows[:, rows], self.metric) if self.metric == "precomputed" else part
 
     @property
     def is_sparse(self) -> bool:
         return bool(sp.issparse(self.rows))
+
+    @property
+    def is_dense_euclidean(self) -> bool:
+        """Whether ranks are squared distances between dense float32 rows, as they are under cosine too."""
+        return self.metric in FAST_METRICS and not self.is_sparse
 
     @cached_property
     def squared_norms(self) -> np.ndarray:
@@ -96,24 +114,32 @@ class Space:
 
 
 def make_space(features: Matrix, metric: str) -> Space:
+    """The space of checked features (n, d), or for "precomputed" of distances (n, n)."""
     check_choice("metric", metric, METRICS)
     if metric == "precomputed":
         return _precomputed_space(features)
+    if metric == "haversine" and features.shape[1] != 2:
+        raise InputError("metric='haversine' needs two columns: latitude and longitude in radians.")
     if metric not in FAST_METRICS:
-        if metric == "haversine" and features.shape[1] != 2:
-            raise InputError("metric='haversine' needs two columns: latitude and longitude in radians.")
         return Space(features, metric)
     if sp.issparse(features):
         if features.nnz < DENSE_ENOUGH * np.prod(features.shape, dtype=float):
             return _sparse_space(features, metric)
-        features = features.toarray()
+        features = densify(features)
     return _cosine_space(features) if metric == "cosine" else _euclidean_space(features)
+
+
+def densify(matrix: sp.csr_matrix) -> np.ndarray:
+    rows, columns = matrix.shape
+    size = rows * columns * matrix.dtype.itemsize
+    require_memory(size, f"Searching {rows:,} sparse rows of {columns:,} columns as dense ones", "Use fewer columns.")
+    return matrix.toarray()
 
 
 def _precomputed_space(distances: Matrix) -> Space:
     if distances.shape[0] != distances.shape[1]:
         raise InputError(f"metric='precomputed' needs a square matrix of distances, not {distances.shape}.")
-    if distances.min() < -1e-6 * distances.max():
+    if distances.min() < -1e-6 * distances.max():  # rounding may leave a zero just below
         raise InputError("metric='precomputed' needs distances, but X has negative values.")
     if distances.diagonal().mean() > distances.mean():
         raise InputError(
@@ -123,95 +149,47 @@ def _precomputed_space(distances: Matrix) -> Space:
     return Space(distances, "precomputed")
 
 
+def _euclidean_space(features: Matrix) -> Space:
+    """Centre and scale before the cast to float32, unless the features already suit as they are."""
+    units, is_needless = choose_units(features)
+    if is_needless and features.dtype == np.float32 and rows_of(features).is_contiguous:
+        space = Space(features, "euclidean")
+    else:
+        space = Space(map_rows(features, units.convert), "euclidean", units.origin, units.unit)
+    norms = space.squared_norms
+    if not norms.max() < MAX_SQUARED_NORM:
+        raise InputError(f"Row {norms.argmax()} of X is too large beside the others to measure distances.")
+    return space
+
+
 def _cosine_space(features: Matrix) -> Space:
     space = Space(map_rows(features, _directions), "cosine")
     space.void = np.flatnonzero(space.squared_norms > VOID)
     return space
 
 
-def _directions(block: Any) -> Any:
+def _sparse_space(features: sp.csr_matrix, metric: str, unit: float | None = None) -> Space:
+    rows = features.astype(float)
+    rows.eliminate_zeros()
+    if metric == "cosine":
+        counts = np.diff(rows.indptr)
+        rows.data /= np.repeat(np.sqrt(rows.power(2).sum(axis=1).A1), counts)
+        return Space(rows.astype(np.float32), metric, void=np.flatnonzero(counts == 0))
+    if unit is None:
+        unit = sparse_unit(rows.data)
+    rows.data /= unit
+    return Space(rows.astype(np.float32), metric, unit=unit)
+
+
+def _directions(block: Block) -> Block:
     xp = namespace(block)
-    values = block.double() if is_tensor(block) else np.asarray(block, float, order="C")
+    values = as_float64(block)
     norms = xp.sqrt(xp.linalg.vecdot(values, values))
     rows = as_float32(values / xp.where(norms > 0, norms, 1)[:, None])
     rows[norms == 0, 0] = VOID
     return rows
 
 
-def _squared_norms(block: Any) -> Any:
+def _squared_norms(block: Block) -> Block:
     with np.errstate(over="ignore"):
         return namespace(block).linalg.vecdot(block, block)
-
-
-def _sparse_space(features: sp.csr_matrix, metric: str, unit: float | None = None) -> Space:
-    rows = features.astype(float)
-    rows.eliminate_zeros()
-    space = Space(rows, metric)
-    counts = np.diff(rows.indptr)
-    if metric == "cosine":
-        rows.data /= np.repeat(np.sqrt(rows.power(2).sum(axis=1).A1), counts)
-        space.void = np.flatnonzero(counts == 0)
-    elif rows.nnz:
-        space.unit = (
-            unit or _grid_step(np.sort(np.append(sample_rows(rows.data, 4096), 0))[:, None]) or _round_unit(rows.data)
-        )
-        rows.data /= space.unit
-    space.rows = rows.astype(np.float32)
-    return space
-
-
-def _euclidean_space(features: Matrix) -> Space:
-    """Centre and scale before the cast to float32, unless the features already suit as they are."""
-    sample = np.sort(np.asarray(sample_rows(features, min(256, max(33, 2**14 // features.shape[1]))), float), axis=0)
-    origin = sample[len(sample) // 2]
-    offsets = sample - origin
-    step = _grid_step(sample)
-    unit = step or _round_unit(offsets)
-    near_zero = origin @ origin <= 16 * np.square(offsets).sum(axis=1).mean()
-    is_native = features.dtype == np.float32 and (isinstance(features, Streamed) or features.flags.c_contiguous)
-    if is_native and near_zero and 1e-6 < unit < 1e6 and np.frexp(unit)[0] == 0.5:
-        space = Space(features, "euclidean")
-    else:
-        snap = step is not None and features.dtype.kind == "f"
-        space = Space(map_rows(features, partial(_to_units, origin, unit, snap)), "euclidean", origin, unit)
-    norms = space.squared_norms
-    if not norms.max() < 1e36:
-        raise InputError(f"Row {norms.argmax()} of X is too large beside the others to measure distances.")
-    return space
-
-
-def _to_units(origin: np.ndarray, unit: float, snap: bool, block: Any) -> Any:
-    """Return (block - origin) / unit in float32.
-
-    With `snap`, values within their own rounding error of a whole number become whole. Data on a grid
-    then has the same ties, and so the same neighbours, in whatever unit it came.
-    """
-    xp, is_short = namespace(block), not is_tensor(block) and block.dtype.kind != "f" and block.itemsize <= 2
-    values = xp.asarray(block, dtype=xp.float32 if is_short else xp.float64, copy=True)
-    values -= beside(values, origin.astype(np.float32) if is_short else origin)
-    if unit != 1:
-        values /= unit
-    if snap:
-        nearest = xp.round(values)
-        slack = 2e-7 * (float(abs(values).max()) + np.abs(origin).max() / unit)
-        values = xp.where(abs(values - nearest) <= min(slack, 0.01), nearest, values)
-    with np.errstate(over="ignore"):
-        return as_float32(values)
-
-
-def _grid_step(ordered: np.ndarray) -> float | None:
-    """The spacing of the grid that every sorted column lies on (counts, pixels, fixed decimals), if there is one."""
-    gaps, offsets = np.diff(ordered, axis=0), ordered - ordered[0]
-    span = offsets.max()
-    smallest = gaps.min(where=gaps > 0, initial=np.inf)
-    if not 0 < span < MAX_GRID_STEPS * smallest:
-        return None
-    step = float(span / np.rint(span / smallest))
-    steps = offsets / step
-    return step if np.abs(steps - np.rint(steps)).max() < 0.01 else None
-
-
-def _round_unit(offsets: np.ndarray) -> float:
-    """A power of two near the typical offset; dividing by it loses nothing."""
-    sizes = np.abs(sample_rows(offsets.ravel(), 4096))
-    return float(2.0 ** np.frexp(np.median(sizes[sizes > 0]))[1]) if sizes.any() else 1.0

@@ -7,7 +7,7 @@ Owner = TypeVar("Owner")
 Value = TypeVar("Value")
 
 
-class lazy(Generic[Owner, Value]):  # noqa: N801
+class lazy(Generic[Owner, Value]):
     """`functools.cached_property` without a lock.
 
     Python 3.11's holds one lock for all instances while it computes, so a child that is forked meanwhile waits for

@@ -30,7 +30,8 @@ def quiet() -> Iterator[None]:
 
 
 def report_progress(share: float) -> None:
-    if watcher := _watcher.get():
+    watcher = _watcher.get()
+    if watcher:
         watcher(_stage.get(), share)
 
 
@@ -48,13 +49,16 @@ def timed_stages() -> Iterator[dict[str, float]]:
 @contextmanager
 def stage(name: str) -> Iterator[None]:
     """Count the enclosed time towards `name`, and not towards the stage around it."""
-    outer, token, started = _stage.get(), _stage.set(name), time.perf_counter()
+    outer = _stage.get()
+    token = _stage.set(name)
+    started = time.perf_counter()
     report_progress(0)
     try:
         yield
     finally:
         _stage.reset(token)
-        if (seconds := _seconds.get()) is not None:
+        seconds = _seconds.get()
+        if seconds is not None:
             elapsed = time.perf_counter() - started
             seconds[name] = seconds.get(name, 0) + elapsed
             if outer:

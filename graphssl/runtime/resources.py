@@ -107,7 +107,7 @@ class Resources:
         if self.client is not None:
             from graphssl.runtime.rows.remote import RemoteRows
 
-            return RemoteRows.of(features, self.workers)
+            return RemoteRows.of(features, self.client)
         return stream_if_large(features)
 
     def place_whole(self, features: Matrix) -> Matrix:

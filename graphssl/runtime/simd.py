@@ -6,24 +6,40 @@ specialise on it and still cache. Arithmetic takes two vectors, or a vector and 
 
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.datamodel import DataModelManager
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from graphssl.runtime.jit import Kernel
+from graphssl.runtime.llvm import (
+    INT32,
+    Arguments,
+    Builder,
+    Context,
+    Definition,
+    Signature,
+    Typing,
+    address,
+    broadcast,
+    emit_prefetch,
+    shuffle,
+)
+
 Lanes = tuple[int, ...]
-INT32 = ir.IntType(32)
-CACHE_LINE = 64
+CACHE_LINE = 64  # bytes
 
 
 def lanes(width: int) -> Lanes:
+    """A width in the form that `load` and `zeros` take."""
     return (0,) * width
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+def aligned_zeros(shape: tuple[int, ...], dtype: npt.DTypeLike) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     raw = np.zeros(size + CACHE_LINE, np.uint8)
@@ -32,40 +48,22 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any, width: int) -> None:
-        self.dtype, self.width = dtype, width
+    """Numba's type for `width` values of one type in registers."""
+
+    def __init__(self, dtype: types.Number, width: int) -> None:
+        self.dtype = dtype
+        self.width = width
         super().__init__(f"Vector({dtype}, {width})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: DataModelManager, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.width))
 
 
-def call_llvm(builder: Any, name: str, returns: Any, *args: Any) -> Any:
-    function_type = ir.FunctionType(returns, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), args)
-
-
-def shuffle(builder: Any, first: Any, second: Any, picks: Any) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(INT32, len(picks)), list(picks)))
-
-
-def broadcast(builder: Any, scalar: Any, width: int) -> Any:
-    single = builder.insert_element(ir.VectorType(scalar.type, 1)(ir.Undefined), scalar, INT32(0))
-    return shuffle(builder, single, single, [0] * width)
-
-
-def address(context: Any, builder: Any, kinds: Any, args: Any) -> Any:
-    """Point at `array[row, column]`, given those three as the first arguments."""
-    array = context.make_array(kinds[0])(context, builder, args[0])
-    position = [context.cast(builder, args[i], kinds[i], types.intp) for i in (1, 2)]
-    return cgutils.get_item_pointer(context, builder, kinds[0], array, position)
-
-
-def _convert(context: Any, builder: Any, value: Any, source: Any, target: Vector) -> Any:
+def _convert(context: Context, builder: Builder, value: ir.Value, source: types.Type, target: Vector) -> ir.Value:
     """Make a vector of the target's type from a scalar or another vector."""
     if not isinstance(source, Vector):
         return broadcast(builder, context.cast(builder, value, source, target.dtype), target.width)
@@ -77,14 +75,16 @@ def _convert(context: Any, builder: Any, value: Any, source: Any, target: Vector
     if isinstance(target.dtype, types.Integer):
         return builder.trunc(builder.fptosi(value, ir.VectorType(INT32, source.width)), llvm_type)
     widen = source.dtype.bitwidth < target.dtype.bitwidth
-    return (builder.fpext if widen else builder.fptrunc)(value, llvm_type)
+    return builder.fpext(value, llvm_type) if widen else builder.fptrunc(value, llvm_type)
 
 
 @intrinsic
-def load(typing: Any, array: Any, row: Any, column: Any, width: Any) -> Any:
+def load(
+    typing: Typing, array: types.Array, row: types.Integer, column: types.Integer, width: types.UniTuple
+) -> Definition:
     """Read `array[row, column:column + len(width)]`."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Context, builder: Builder, signature: Signature, args: Arguments) -> ir.Value:
         vector = context.get_value_type(signature.return_type)
         pointer = builder.bitcast(address(context, builder, signature.args, args), vector.as_pointer())
         return builder.load(pointer, align=1)
@@ -93,10 +93,10 @@ def load(typing: Any, array: Any, row: Any, column: Any, width: Any) -> Any:
 
 
 @intrinsic
-def store(typing: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
+def store(typing: Typing, array: types.Array, row: types.Integer, column: types.Integer, vector: Vector) -> Definition:
     """Write the vector from `array[row, column]` on, cast to the array's type."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def emit(context: Context, builder: Builder, signature: Signature, args: Arguments) -> None:
         value = _convert(context, builder, args[3], vector, Vector(array.dtype, vector.width))
         pointer = address(context, builder, signature.args, args)
         builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=1)
@@ -104,30 +104,27 @@ def store(typing: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
     return types.void(array, row, column, vector), emit
 
 
-def emit_prefetch(builder: Any, pointer: Any) -> None:
-    pointer = builder.bitcast(pointer, cgutils.voidptr_t)
-    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT32(0), INT32(2), INT32(1))
-
-
 @intrinsic
-def prefetch(typing: Any, array: Any, row: Any, column: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+def prefetch(typing: Typing, array: types.Array, row: types.Integer, column: types.Integer) -> Definition:
+    """Start bringing `array[row, column]` into the cache. An index out of range does no harm."""
+
+    def emit(context: Context, builder: Builder, signature: Signature, args: Arguments) -> None:
         emit_prefetch(builder, address(context, builder, signature.args, args))
 
     return types.void(array, row, column), emit
 
 
 @intrinsic
-def zeros(typing: Any, array: Any, width: Any) -> Any:
+def zeros(typing: Typing, array: types.Array, width: types.UniTuple) -> Definition:
     """A vector of zeros with the array's element type."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Context, builder: Builder, signature: Signature, args: Arguments) -> ir.Value:
         return context.get_value_type(signature.return_type)(None)
 
     return Vector(array.dtype, len(width))(array, width), emit
 
 
-def _larger_magnitude(builder: Any, first: Any, second: Any) -> Any:
+def _larger_magnitude(builder: Builder, first: ir.Value, second: ir.Value) -> ir.Value:
     # Non-negative floats order like their bits, and the integer maximum is the quicker instruction.
     bits = ir.VectorType(INT32, first.type.count)
     left = builder.bitcast(first, bits)
@@ -136,15 +133,21 @@ def _larger_magnitude(builder: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
-def peak(typing: Any, so_far: Any, vector: Any) -> Any:
+def peak(typing: Typing, so_far: Vector, vector: Vector) -> Definition:
     """Lane by lane, the larger of `so_far` and `abs(vector)`, in float32."""
-    return so_far(so_far, vector), lambda context, builder, signature, args: _larger_magnitude(builder, *args)
+
+    def emit(context: Context, builder: Builder, signature: Signature, args: Arguments) -> ir.Value:
+        return _larger_magnitude(builder, *args)
+
+    return so_far(so_far, vector), emit
 
 
-def _choice(comparison: str) -> Any:
+def _choice(comparison: str) -> Kernel:
+    """An intrinsic that takes, lane by lane, the left value where the comparison holds and else the right."""
+
     @intrinsic
-    def choose(typing: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def choose(typing: Typing, left: Vector, right: Vector) -> Definition:
+        def emit(context: Context, builder: Builder, signature: Signature, args: Arguments) -> ir.Value:
             return builder.select(builder.fcmp_ordered(comparison, *args), *args)
 
         return left(left, right), emit
@@ -152,17 +155,22 @@ def _choice(comparison: str) -> Any:
     return choose
 
 
-minimum, maximum = _choice("<"), _choice(">")
+minimum = _choice("<")
+maximum = _choice(">")
 
 
-def _reduction(combine: Callable[..., Any]) -> Any:
+def _reduction(combine: Callable[..., ir.Value]) -> Kernel:
+    """An intrinsic that folds a vector in half until one lane is left."""
+
     @intrinsic
-    def reduce(typing: Any, vector: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def reduce(typing: Typing, vector: Vector) -> Definition:
+        def emit(context: Context, builder: Builder, signature: Signature, args: Arguments) -> ir.Value:
             value = args[0]
-            while (width := value.type.count) > 1:
-                halves = range(width // 2), range(width // 2, width)
-                value = combine(builder, *(shuffle(builder, value, value, half) for half in halves))
+            while value.type.count > 1:
+                width = value.type.count
+                lower = shuffle(builder, value, value, range(width // 2))
+                upper = shuffle(builder, value, value, range(width // 2, width))
+                value = combine(builder, lower, upper)
             return builder.extract_element(value, INT32(0))
 
         return vector.dtype(vector), emit
@@ -170,15 +178,15 @@ def _reduction(combine: Callable[..., Any]) -> Any:
     return reduce
 
 
-total = _reduction(ir.IRBuilder.fadd)
-largest = _reduction(_larger_magnitude)
+total = _reduction(ir.IRBuilder.fadd)  # the sum of the lanes
+largest = _reduction(_larger_magnitude)  # the largest lane of a `peak`
 
 
 @intrinsic
-def not_above(typing: Any, vector: Any, limit: Any) -> Any:
+def not_above(typing: Typing, vector: Vector, limit: types.Number) -> Definition:
     """A bit for each lane that is at most `limit`, the first lane in the lowest bit."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Context, builder: Builder, signature: Signature, args: Arguments) -> ir.Value:
         below = builder.fcmp_ordered("<=", args[0], _convert(context, builder, args[1], limit, vector))
         return builder.zext(builder.bitcast(below, ir.IntType(vector.width)), cgutils.intp_t)
 
@@ -186,21 +194,23 @@ def not_above(typing: Any, vector: Any, limit: Any) -> Any:
 
 
 @intrinsic
-def lowest_bit(typing: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def lowest_bit(typing: Typing, bits: types.Integer) -> Definition:
+    """The position of the lowest set bit. `bits &= bits - 1` then clears it."""
+
+    def emit(context: Context, builder: Builder, signature: Signature, args: Arguments) -> ir.Value:
         return builder.cttz(args[0], cgutils.true_bit)
 
     return bits(bits), emit
 
 
-def _define_arithmetic(function: Any, instruction: str) -> None:
+def _define_arithmetic(function: Callable[..., object], instruction: str) -> None:
     @type_callable(function)
-    def result_type(context: Any) -> Any:
+    def result_type(context: Typing) -> Callable[[types.Type, types.Type], Vector | None]:
         return lambda left, right: left if isinstance(left, Vector) else None
 
     @lower_builtin(function, Vector, Vector)
     @lower_builtin(function, Vector, types.Number)
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Context, builder: Builder, signature: Signature, args: Arguments) -> ir.Value:
         right = _convert(context, builder, args[1], signature.args[1], signature.return_type)
         return getattr(builder, instruction)(args[0], right)
 
