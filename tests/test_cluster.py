@@ -11,13 +11,16 @@ import numpy as np
 import polars as pl
 import pytest
 import zarr
-from distributed import Client, LocalCluster
-from helpers import assert_valid, blobs, clumps, reveal
+from distributed import Client, LocalCluster, Nanny, Scheduler, SpecCluster
+from helpers import assert_valid, blobs, clumps, reveal, true_neighbors
+from llvmlite.binding import get_host_cpu_features
 
 from graphssl import InputError, audit_labels, build_graph, compare, find_neighbors, propagate
 from graphssl.cli import main, resources
 from graphssl.linalg import blocks
+from graphssl.neighbors.ivf.cpu import CpuScanner
 from graphssl.neighbors.ivf.shard import Shard
+from graphssl.neighbors.shortlist import indices_of
 from graphssl.runtime.rows.remote import RemoteRows
 from graphssl.runtime.workers import Workers
 
@@ -91,6 +94,35 @@ def test_the_search_reaches_its_recall(client):
         find_neighbors(X, 10, metric="cosine", recall=1),
     )
     assert (near.distances <= exact.distances[:, -1:] * 1.0001).mean() >= 0.975
+
+
+def cluster_of(*environments):
+    """A worker for each set of environment variables, named by its place."""
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    workers = {
+        name: {"cls": Nanny, "options": {"nthreads": 1, "env": env, **loopback}}
+        for name, env in enumerate(environments)
+    }
+    return SpecCluster(workers, {"cls": Scheduler, "options": {"dashboard": False, **loopback}})
+
+
+@pytest.mark.skipif(not get_host_cpu_features().get("avx2"), reason="this processor has no AVX2")
+def test_a_shard_moves_between_workers_with_and_without_16_bit_sums(rng):
+    points = rng.normal(size=(2000, 64)).astype(np.float32)
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}  # quantises as VNNI does
+    haswell = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2"}
+    with cluster_of(generic, haswell) as cluster, Client(cluster, set_as_default=False) as client:
+        for builder, searcher in [(0, 1), (1, 0)]:
+            shard = client.submit(Shard, CpuScanner, points, None, 288, 0, workers=[builder], pure=False)
+            _, found = client.submit(Shard.search, shard, 0, points, None, 12, workers=[searcher]).result()
+            assert (indices_of(found, 6)[:, 1:] == true_neighbors(points, 5)[0]).mean() > 0.99
+
+
+def test_a_worker_without_graphssl_is_named():
+    with cluster_of({}) as cluster, Client(cluster, set_as_default=False) as client:
+        client.run(lambda: sys.modules.update(graphssl=None))  # makes its import fail
+        with pytest.raises(InputError, match=r"graphssl is not installed on the worker tcp://127\.0\.0\.1"):
+            propagate(X, Y, client=client)
 
 
 def write_folder(folder):

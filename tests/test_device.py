@@ -94,6 +94,19 @@ def test_preparation_and_the_fingerprint_equal_the_cpus(digits, rng, kind):
     assert fingerprint(on_device(X)) == fingerprint(X)
 
 
+def test_torchs_default_dtype_changes_nothing():
+    X, truth = clumps(1200)
+    y = reveal(truth, 5)
+    expected = propagate(X, y, device=DEVICE)
+    torch.set_default_dtype(torch.float64)
+    try:
+        result = propagate(X, y, device=DEVICE)
+        np.testing.assert_allclose(result.confidence, expected.confidence, atol=1e-4)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    np.testing.assert_array_equal(result.labels, expected.labels)
+
+
 def test_a_nan_is_named():
     X = torch.zeros((100, 5), device=HOME)
     X[42, 3] = torch.nan

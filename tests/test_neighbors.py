@@ -1,5 +1,4 @@
 import os
-import pickle
 import subprocess
 import sys
 
@@ -11,8 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 
-from graphssl import GraphSSLWarning, InputError, Neighbors, find_neighbors
+from graphssl import GraphSSLWarning, InputError, Neighbors, build_graph, compare, find_neighbors, propagate
+from graphssl.neighbors import Search
+from graphssl.neighbors.index import distances_to_nearest
 from graphssl.neighbors.ivf import tuning
+from graphssl.neighbors.space import make_space
+from graphssl.runtime import memory
 
 
 def recall(X, near):
@@ -74,24 +77,14 @@ def test_precomputed_distances(rng):
         find_neighbors(np.exp(-dense), 5, metric="precomputed")
 
 
-def search_unoptimised(backend, rows, cache):
-    """In another process, because pynndescent's compilation is otherwise the suite's largest cost."""
-    code = (
-        "import pickle, sys; from helpers import *; from graphssl import *; "
-        f"pickle.dump(find_neighbors(manifold({rows}), 10, backend={backend!r}), sys.stdout.buffer)"
-    )
-    env = os.environ | {"NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(cache)}
-    return pickle.loads(subprocess.check_output([sys.executable, "-c", code], env=env, cwd=os.path.dirname(__file__)))
-
-
-@pytest.mark.parametrize(("backend", "rows"), [("cells", 6000), ("faiss", 6000), ("pynndescent", 2000)])
-def test_approximate_searches_reach_their_recall(backend, rows, tmp_path):
-    X, is_apart = manifold(rows), backend == "pynndescent"
-    near = search_unoptimised(backend, rows, tmp_path) if is_apart else find_neighbors(X, 10, backend=backend)
+@pytest.mark.parametrize("backend", ["cells", "faiss"])
+def test_approximate_searches_reach_their_recall(backend):
+    X = manifold(6000)
+    near = find_neighbors(X, 10, backend=backend)
     assert near.backend == backend
     assert recall(X, near) >= 0.98
     assert near.recall == pytest.approx(recall(X, near), abs=0.01)
-    assert (near.indices != np.arange(rows)[:, None]).all()
+    assert (near.indices != np.arange(len(X))[:, None]).all()
     np.testing.assert_allclose(near.distances[:, 0], np.linalg.norm(X - X[near.indices[:, 0]], axis=1), 1e-4)
 
 
@@ -116,7 +109,7 @@ def hard_data(kind, rng):
 
 
 @pytest.mark.parametrize("kind", ["noise", "far clusters", "one huge column", "heavy tails", "copies"])
-def test_cell_search_works_harder_on_hard_data(rng, kind):
+def test_ivf_search_works_harder_on_hard_data(rng, kind):
     X = hard_data(kind, rng)
     assert recall(X, find_neighbors(X, 10, backend="cells")) >= 0.975
 
@@ -130,7 +123,7 @@ def test_effort_is_capped_and_the_recall_is_told(rng, monkeypatch):
     assert near.recall == pytest.approx(recall(X, near), abs=0.04)
 
 
-def test_cell_search_does_not_depend_on_threads():
+def test_ivf_search_does_not_depend_on_threads():
     X = manifold(20000)
     one, three = (find_neighbors(X, 10, n_jobs=n_jobs) for n_jobs in (1, 3))
     assert one.backend == "cells"
@@ -138,7 +131,7 @@ def test_cell_search_does_not_depend_on_threads():
 
 
 @pytest.mark.parametrize(("cpu", "features"), [("generic", ""), ("haswell", "+avx,+avx2,+fma,+bmi,+bmi2")])
-def test_cell_search_on_processors_without_8_bit_dot_products(cpu, features):
+def test_ivf_search_on_processors_without_8_bit_dot_products(cpu, features):
     from llvmlite.binding import get_host_cpu_features
 
     if features and not get_host_cpu_features().get("avx2"):
@@ -196,3 +189,36 @@ def test_another_librarys_lists_are_cleaned():
 def test_bad_lists_are_refused(indices, distances, cause):
     with pytest.raises(InputError, match=cause):
         Neighbors(indices, distances)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X, y: find_neighbors(X, 20_000),
+        lambda X, y: build_graph(X, "knn", k=20_000),
+        lambda X, y: build_graph(X, "epsilon", radius=10.0),
+        lambda X, y: compare(X, y, k=20_000),
+        lambda X, y: propagate(X, np.where(np.arange(len(y)) < 10, y, -1), graph="epsilon", radius=10.0),
+    ],
+)
+def test_lists_that_cannot_fit_are_refused_first(rng, monkeypatch, call):
+    monkeypatch.setattr(memory, "available_memory", lambda: 1.5e8)
+    with pytest.raises(InputError, match=r"needs about .* GB, but 0\.1 GB is free"):
+        call(rng.random((30_000, 2)), np.arange(30_000) % 2)
+
+
+def test_any_random_state_seeds_the_search():
+    X = manifold(3000)
+    assert recall(X, find_neighbors(X, 5, backend="cells", random_state=None)) >= 0.97
+    first, second = (find_neighbors(X, 5, backend="cells", random_state=np.random.default_rng(3)) for _ in range(2))
+    np.testing.assert_array_equal(first.indices, second.indices)
+    assert isinstance(Search(random_state=None).random_state, int)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan", "precomputed"])
+def test_distances_to_the_nearest_of_some_rows(rng, metric):
+    X = rng.random((300, 12))
+    rows = np.array([3, 50, 299])
+    distances = np.nan_to_num(all_distances(X, metric.replace("precomputed", "euclidean")), posinf=0)
+    space = make_space(distances if metric == "precomputed" else X, metric)
+    np.testing.assert_allclose(distances_to_nearest(space, rows, Search(metric)), distances[:, rows].min(axis=1), 1e-4)

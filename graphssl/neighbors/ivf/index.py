@@ -63,9 +63,10 @@ class IvfIndex:
         # Only the best estimates of all shards count, as if there were one: tuning must not credit the others.
         best = reduce(merged, estimates)
         measured = np.hstack(shortlists)
-        pairs = zip(candidates_in(measured), candidates_in(best), strict=True)
-        is_candidate = [np.isin(offered, kept) for offered, kept in pairs]
-        return best, np.sort(np.where(is_candidate, measured, EMPTY))[:, :candidates].copy()
+        for offered, kept in zip(measured, candidates_in(best), strict=True):
+            offered[~np.isin(candidates_in(offered), kept)] = EMPTY
+        measured.sort()
+        return best, measured[:, :candidates].copy()
 
     def search_own(self, effort: Effort, k: int) -> np.ndarray:
         """The shortlists (n, k) of all its own rows."""

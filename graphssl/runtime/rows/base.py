@@ -138,6 +138,7 @@ class Streamed(Rows):
 
     def gather(self, *indices: np.ndarray) -> Gathered:
         is_wanted = np.zeros(len(self) + 1, bool)  # the spare element takes the index -1
+        is_wanted[0] = True  # so that there is a row even where nothing is named
         for rows in indices:
             is_wanted[rows] = True
         places = np.cumsum(is_wanted, dtype=np.int32) - 1
