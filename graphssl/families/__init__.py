@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from graphssl.families.base import Family
+from graphssl.families.base import Family, PartlyLabelledClassifier
 from graphssl.families.baselines import Logistic, NearestLabel
 from graphssl.families.generative import ClusterThenLabel, GaussianMixture
 from graphssl.families.semiboost import SemiBoost
@@ -10,7 +10,7 @@ from graphssl.families.svm import LinearS3VM
 from graphssl.families.teaching import CoTraining, SelfTraining, TriTraining
 from graphssl.neighbors import Search
 
-Factory = Callable[[Search], Family]
+Factory = Callable[[Search], PartlyLabelledClassifier]  # makes an estimator with a study's metric and seed
 
 BASELINES: dict[str, Factory] = {
     "logistic": lambda search: Logistic(),
@@ -26,7 +26,4 @@ FAMILIES: dict[str, Factory] = BASELINES | {
     "s3vm": lambda search: LinearS3VM(),
 }
 
-__all__ = [
-    "BASELINES", "FAMILIES", "ClusterThenLabel", "CoTraining", "Family", "GaussianMixture", "LinearS3VM", "Logistic",
-    "NearestLabel", "SelfTraining", "SemiBoost", "TriTraining",
-]  # fmt: skip
+__all__ = ["BASELINES", "FAMILIES", "ClusterThenLabel", "CoTraining", "Family", "GaussianMixture", "LinearS3VM", "Logistic", "NearestLabel", "SelfTraining", "SemiBoost", "TriTraining"]

@@ -1,8 +1,9 @@
 """Supervised baselines, which ignore the unlabelled rows."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+import numpy.typing as npt
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -21,32 +22,40 @@ class Logistic(Family):
     def _fit(self, X: Matrix, codes: np.ndarray) -> None:
         is_dense = isinstance(X, np.ndarray)
         scaler = StandardScaler(with_mean=is_dense, with_std=is_dense).fit(X)
-        self.model_ = make_pipeline(scaler, learner(None).fit(scaler.transform(X[codes >= 0]), codes[codes >= 0]))
+        is_labelled = codes >= 0
+        classifier = learner(None).fit(scaler.transform(X[is_labelled]), codes[is_labelled])
+        self.model_ = make_pipeline(scaler, classifier)
 
     def _probabilities(self, X: Matrix) -> np.ndarray:
         return np.asarray(self.model_.predict_proba(X))
 
 
 class NearestLabel(PartlyLabelledClassifier):
-    """The class of the nearest labelled row."""
+    """The class of the nearest labelled row.
+
+    Args:
+        metric: Any that `find_neighbors` takes. With "precomputed", X holds distances to the rows that were fitted.
+    """
 
     def __init__(self, metric: str = "euclidean") -> None:
         self.metric = metric
 
-    def fit(self, X: Any, y: Any) -> Self:
-        X, labels = self._check_fit(X, y)
-        self._rows, self._codes = labels.rows, labels.codes[labels.rows]
-        self._space = make_space(check_features(X), self.metric).subset(labels.rows)
-        self.transduction_ = self.classes_[np.where(labels.codes >= 0, labels.codes, self._nearest(X))]
+    def fit(self, X: npt.ArrayLike, y: npt.ArrayLike) -> Self:
+        features, labels = self._check_fit(X, y)
+        self._rows = labels.rows
+        self._codes = labels.codes[labels.rows]
+        self._space = make_space(check_features(features), self.metric).subset(labels.rows)
+        self.transduction_ = self.classes_[np.where(labels.codes >= 0, labels.codes, self._nearest_codes(features))]
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        codes = self._nearest(self._check_new(X))
+    def predict_proba(self, X: npt.ArrayLike) -> np.ndarray:
+        codes = self._nearest_codes(self._check_new(X))
         return np.eye(len(self.classes_))[codes]
 
-    def _nearest(self, X: Matrix) -> np.ndarray:
+    def _nearest_codes(self, X: Matrix) -> np.ndarray:
         X = check_features(X, min_rows=1)
         with use_threads(None):
             queries = Space(X[:, self._rows], self.metric) if self.metric == "precomputed" else self._space.embed(X)
             indices, _ = Index(self._space, 1, Search(self.metric, "exact")).query(queries)
-        return np.asarray(self._codes[np.maximum(indices[:, 0], 0)])
+        nearest = np.maximum(indices[:, 0], 0)  # -1 where a sparse row shares no column with any label
+        return self._codes[nearest]

@@ -8,14 +8,21 @@ import scipy.sparse as sp
 from graphssl.runtime.rows import Matrix, sample_rows
 from graphssl.runtime.threads import run_tasks, spans
 
-BLOCK_ROWS = 2048
+BLOCK_ROWS = 2048  # against 1,024 landmarks, a block of the kernel matrix then takes 16 MB
+SMALLEST_EXPONENT = -60  # e⁻⁶⁰ is as good as zero, but not yet one of float32's slow subnormal numbers
+SPREAD_SAMPLE_ROWS = 4096  # enough for a scale to be within a few per cent
 
 
 @dataclass
 class KernelExpansion:
     """f(x) = Σ_j k(x, landmark_j) · coefficients_j.
 
-    "rbf" is exp(-γ‖x - z‖²); "linear" is 1 + γ⟨x - origin, z - origin⟩.
+    Attributes:
+        kernel: "rbf" is k(x, z) = exp(-γ‖x - z‖²); "linear" is 1 + γ⟨x - origin, z - origin⟩.
+        gamma: γ.
+        origin: (d,); empty for sparse landmarks, which are not centred.
+        landmarks: (m, d), dense or sparse.
+        coefficients: (m, c).
     """
 
     kernel: str
@@ -25,36 +32,48 @@ class KernelExpansion:
     coefficients: np.ndarray
 
     def matrix(self, rows: Matrix, dtype: type = float) -> np.ndarray:
-        """The kernel between the rows and the landmarks."""
-        left, right = self._scaled(rows, dtype), self._scaled(self.landmarks, dtype)
-        products = left @ right.T
-        products = products.toarray() if sp.issparse(products) else products
+        """(n, m) the kernel between the rows and the landmarks."""
+        left = self._scaled(rows, dtype)
+        right = self._scaled(self.landmarks, dtype)
+        values = left @ right.T
+        if sp.issparse(values):
+            values = values.toarray()
         if self.kernel == "linear":
-            return np.asarray(products + 1)
-        products *= 2
-        products -= _squared_norms(left)[:, None]
-        products -= _squared_norms(right)
-        return np.asarray(np.exp(np.clip(products, -60, 0, out=products), out=products))
+            return values + 1
+        # -‖x - z‖² = 2⟨x, z⟩ - ‖x‖² - ‖z‖², in place
+        values *= 2
+        values -= _squared_norms(left)[:, None]
+        values -= _squared_norms(right)
+        np.clip(values, SMALLEST_EXPONENT, 0, out=values)
+        return np.exp(values, out=values)
 
     def evaluate(self, features: Matrix) -> np.ndarray:
+        """(n, c) f of each row."""
         blocks = spans(features.shape[0], BLOCK_ROWS)
         return np.concatenate(run_tasks(lambda block: self.matrix(features[block]) @ self.coefficients, blocks))
 
     def _scaled(self, rows: Matrix, dtype: type) -> Matrix:
+        """√γ·(x - origin), dense or sparse as the landmarks are."""
         if sp.issparse(self.landmarks):
             return (sp.csr_matrix(rows) * np.sqrt(self.gamma)).astype(dtype)
-        rows = rows.toarray() if sp.issparse(rows) else rows
+        if sp.issparse(rows):
+            rows = rows.toarray()
         return ((rows - self.origin) * np.sqrt(self.gamma)).astype(dtype, copy=False)
 
 
-def _squared_norms(rows: Matrix) -> np.ndarray:
-    return np.asarray(np.ravel(rows.power(2).sum(axis=1)) if sp.issparse(rows) else np.vecdot(rows, rows))
-
-
 def centre_and_spread(features: Matrix) -> tuple[np.ndarray, float]:
-    """The mean row (empty for sparse features, which are not centred), and the mean squared distance from it."""
-    sample = sample_rows(features, 4096).astype(float)
+    """The mean row (empty for sparse features, which are not centred), and the mean squared distance from it.
+
+    The distance is 1 where all rows are the same, so that it can be divided by.
+    """
+    sample = sample_rows(features, SPREAD_SAMPLE_ROWS).astype(float)
     mean = np.asarray(sample.mean(axis=0)).ravel()
     if sp.issparse(sample):
         return np.zeros(0), float(_squared_norms(sample).mean() - mean @ mean) or 1.0
     return mean, float(_squared_norms(sample - mean).mean()) or 1.0
+
+
+def _squared_norms(rows: Matrix) -> np.ndarray:
+    if sp.issparse(rows):
+        return np.ravel(rows.power(2).sum(axis=1))
+    return np.vecdot(rows, rows)

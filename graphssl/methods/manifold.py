@@ -1,25 +1,38 @@
-"""Manifold regularisation: kernel machines that are also smooth along the graph."""
+"""Manifold regularisation: kernel machines that are also smooth along the graph.
 
+Two changes of coordinates turn them into plain linear models. With K the kernel between rows and landmarks:
+
+1. Φ = KT, where T whitens the landmarks' own kernel matrix. For f = Φa, the kernel norm is then ‖a‖.
+2. a = Uw, where U whitens γ_A·I + γ_I·ΦᵀLΦ. Both penalties together are then ‖w‖².
+
+What is left is a loss on the labelled rows of ΦU with a unit ridge, which `learners.ridge` minimises.
+"""
+
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import cho_solve
 from scipy.linalg.lapack import dpstrf, dtrtri
 
 from graphssl.data.targets import CLASSES, MULTILABEL
 from graphssl.errors import check_choice, check_count, check_number
-from graphssl.learners.kernels import BLOCK_ROWS, KernelExpansion, centre_and_spread
+from graphssl.learners.kernels import KernelExpansion, centre_and_spread
+from graphssl.learners.ridge import fit_ridge, fit_squared_hinge
 from graphssl.linalg import Convergence
 from graphssl.methods.method import EVERYTHING, LABEL_WEIGHTS, Method, Problem, Solution
 from graphssl.neighbors import find_neighbors
 from graphssl.runtime.memory import require_memory
-from graphssl.runtime.rows import sample_rows
+from graphssl.runtime.rows import Matrix, sample_rows
 from graphssl.runtime.threads import run_tasks, spans
 
-EXACT_ROWS = 2000
-LANDMARKS = 1024
-NEWTON_STEPS = 100
+EXACT_ROWS = 2000  # the exact solution is cubic in the rows, and takes about a second here
+LANDMARKS = 1024  # Φ then takes 4 kB a row in float32
+# A landmark that the others span to within this share is dropped: whitening it would only amplify rounding.
+DOUBLE_RANK_TOL = 1e-11
+SINGLE_RANK_TOL = 1e-6
+BLOCK_ROWS = 512  # of Φ at a time: 2 MB
+PARTIAL_SUMS = 16  # of ΦᵀLΦ; a fixed number, so that the result does not depend on the number of threads
 
 
 class LapRLS(Method, name="laprls"):
@@ -57,107 +70,104 @@ class LapRLS(Method, name="laprls"):
             check_count("landmarks", self.landmarks)
 
     def solve(self, problem: Problem) -> Solution:
-        features, expansion = problem.features, self._basis(problem)
-        count, dtype = len(problem.graph), float if len(problem.graph) <= EXACT_ROWS else np.float32
-        size = expansion.landmarks.shape[0]
-        require_memory(
-            8 * size * (count / 2 + 5 * size), f"{self.name} with {size:,} landmarks", "Use fewer landmarks."
-        )
-        # In these coordinates the kernel norm is the Euclidean one.
-        kernel = expansion.matrix(expansion.landmarks)
-        kept, whitening = _whiten(kernel, 1e-11 if dtype is float else 1e-6)
-        expansion.landmarks = expansion.landmarks[kept]
-        mapped, blocks = np.empty((count, len(kept)), dtype), spans(count, BLOCK_ROWS // 4)
-        narrow = whitening.astype(dtype)
-
-        def map_block(rows: slice) -> None:
-            block = kernel[rows, kept] if size == count else expansion.matrix(features[rows], dtype)
-            np.matmul(block, narrow, out=mapped[rows])
-
-        run_tasks(map_block, blocks, report=True)
-
-        intrinsic = self.intrinsic
-        if intrinsic is None:
-            intrinsic = min(0.1, 100 / count) / problem.mean_degree
-        laplacian = (intrinsic * (sp.diags(problem.graph.degrees) - problem.graph.weights)).astype(dtype).tocsr()
-
-        def roughness(part: list[slice]) -> np.ndarray:
-            return sum((mapped[rows].T @ (laplacian[rows] @ mapped)).astype(float) for rows in part)  # type: ignore[return-value]
-
-        penalty = np.asarray(sum(run_tasks(roughness, [blocks[first::16] for first in range(16)])))
-        penalty[np.diag_indices(len(kept))] += max(self.ambient, np.finfo(dtype).eps * penalty.trace())
-        # And in these, both penalties together are.
-        order, triangle = _whiten(penalty, 0)
-        change = np.zeros((len(kept), len(order)))
-        change[order] = triangle
-        weights, convergence = self._fit(mapped[problem.rows] @ change, problem)
-        expansion.coefficients = whitening @ (change @ weights)
-        scores = (mapped @ (change @ weights).astype(dtype)).astype(float)
+        features = problem.features
+        expansion = self._choose_landmarks(problem, features)
+        expansion, kernel_whitening, mapped = _nystrom_features(expansion, features)
+        penalty_whitening = self._whiten_penalties(problem, mapped)
+        weights, convergence = self._fit(mapped[problem.rows] @ penalty_whitening, problem)
+        coordinates = penalty_whitening @ weights
+        scores = (mapped @ coordinates.astype(mapped.dtype)).astype(float)
+        expansion = replace(expansion, coefficients=kernel_whitening @ coordinates)
         return Solution(scores, convergence, is_signed=True, expansion=expansion)
 
-    def _basis(self, problem: Problem) -> KernelExpansion:
-        features, count = problem.features, len(problem.graph)
-        size = min(count, self.landmarks or (count if count <= EXACT_ROWS else LANDMARKS))
-        labelled = sample_rows(problem.rows, size // 2)
-        others = np.random.default_rng(problem.random_state).permutation(np.setdiff1d(np.arange(count), labelled))
+    def _fit(self, design: np.ndarray, problem: Problem) -> tuple[np.ndarray, Convergence]:
+        """w, (m, c), from the labelled rows of ΦU."""
+        return fit_ridge(design, problem.targets, problem.trust), Convergence()
+
+    def _choose_landmarks(self, problem: Problem, features: Matrix) -> KernelExpansion:
+        """The kernel and its landmarks, as yet without coefficients."""
+        size = len(problem.graph)
+        default_count = size if size <= EXACT_ROWS else LANDMARKS
+        count = min(size, self.landmarks or default_count)
+        needed = 4 * count * size + 5 * 8 * count**2  # Φ in float32, and five square matrices in float64
+        require_memory(needed, f"{self.name} with {count:,} landmarks", "Use fewer landmarks.")
+
+        labelled = sample_rows(problem.rows, count // 2)
+        others = np.random.default_rng(problem.random_state).permutation(np.setdiff1d(np.arange(size), labelled))
+        landmarks = features[np.union1d(labelled, others[: count - len(labelled)])]
         origin, spread = centre_and_spread(features)
-        landmarks = features[np.union1d(labelled, others[: size - len(labelled)])]
-        if self.kernel == "rbf" and self.gamma is None and size > 1:
-            spread = np.sqrt(spread * np.mean(find_neighbors(landmarks, 10).radii().astype(float) ** 2)) or spread
+        if self.kernel == "rbf" and self.gamma is None and count > 1:
+            local_spread = np.mean(find_neighbors(landmarks, 10).radii().astype(float) ** 2)
+            spread = np.sqrt(spread * local_spread) or spread
         return KernelExpansion(self.kernel, self.gamma or 1 / spread, origin, landmarks, np.empty(0))
 
-    def _fit(self, design: np.ndarray, problem: Problem) -> tuple[np.ndarray, Convergence]:
-        return _ridge(design, problem.targets, problem.trust), Convergence()
+    def _whiten_penalties(self, problem: Problem, mapped: np.ndarray) -> np.ndarray:
+        """U, (m, rank), for the (n, m) Φ."""
+        graph = problem.graph
+        intrinsic = self.intrinsic
+        if intrinsic is None:
+            intrinsic = min(0.1, 100 / len(graph)) / problem.mean_degree
+        laplacian = (intrinsic * (sp.diags(graph.degrees) - graph.weights)).astype(mapped.dtype).tocsr()
+        penalty = _quadratic_form(laplacian, mapped)
+        rounding = np.finfo(mapped.dtype).eps * penalty.trace()
+        penalty[np.diag_indices(len(penalty))] += max(self.ambient, rounding)
+        order, triangle = _whiten(penalty, 0)
+        whitening = np.zeros((len(penalty), len(order)))
+        whitening[order] = triangle
+        return whitening
 
 
 class LapSVM(LapRLS, name="lapsvm"):
     """`laprls` with the squared hinge loss Σ max(0, 1 - y_i f(x_i))², one class against the rest.
 
     Solved by Newton's method in the primal: Melacci and Belkin (2011), "Laplacian support vector machines
-    trained in the primal".
+    trained in the primal". The options are those of `LapRLS`.
     """
 
     supports: ClassVar[frozenset[str]] = frozenset({CLASSES, MULTILABEL, LABEL_WEIGHTS})
 
     def _fit(self, design: np.ndarray, problem: Problem) -> tuple[np.ndarray, Convergence]:
-        gram = design @ design.T if len(design) <= 2 * design.shape[1] else None  # every class and step needs it
-        fits = run_tasks(lambda signs: _newton(design, signs, problem.trust, gram), list(2 * problem.targets.T - 1))
-        steps = max(steps for _, steps in fits)
-        return np.stack([weights for weights, _ in fits], axis=1), Convergence(steps, 0, steps < NEWTON_STEPS)
+        return fit_squared_hinge(design, problem.targets, problem.trust)
+
+
+def _nystrom_features(expansion: KernelExpansion, features: Matrix) -> tuple[KernelExpansion, np.ndarray, np.ndarray]:
+    """The expansion over its m independent landmarks; T, (m, m); and Φ, (n, m), in float32 beyond EXACT_ROWS."""
+    size = features.shape[0]
+    is_double = size <= EXACT_ROWS
+    dtype = np.float64 if is_double else np.float32
+    landmark_kernel = expansion.matrix(expansion.landmarks)
+    every_row_is_a_landmark = len(landmark_kernel) == size
+    kept, whitening = _whiten(landmark_kernel, DOUBLE_RANK_TOL if is_double else SINGLE_RANK_TOL)
+    expansion = replace(expansion, landmarks=expansion.landmarks[kept])
+    mapped = np.empty((size, len(kept)), dtype)
+    typed_whitening = whitening.astype(dtype)
+
+    def map_block(rows: slice) -> None:
+        kernel = landmark_kernel[rows, kept] if every_row_is_a_landmark else expansion.matrix(features[rows], dtype)
+        np.matmul(kernel, typed_whitening, out=mapped[rows])
+
+    run_tasks(map_block, spans(size, BLOCK_ROWS), report=True)
+    return expansion, whitening, mapped
+
+
+def _quadratic_form(matrix: sp.csr_matrix, mapped: np.ndarray) -> np.ndarray:
+    """ΦᵀMΦ, (m, m) in float64."""
+    blocks = spans(len(mapped), BLOCK_ROWS)
+
+    def partial_sum(first: int) -> np.ndarray:
+        total = np.zeros((mapped.shape[1], mapped.shape[1]))
+        for rows in blocks[first::PARTIAL_SUMS]:
+            total += mapped[rows].T @ (matrix[rows] @ mapped)
+        return total
+
+    total, *others = run_tasks(partial_sum, range(min(PARTIAL_SUMS, len(blocks))))
+    for other in others:
+        total += other
+    return total
 
 
 def _whiten(matrix: np.ndarray, tol: float) -> tuple[np.ndarray, np.ndarray]:
     """By pivoted Cholesky: rows that span the others to within `tol`, and T with TᵀMT = I on those rows."""
     factor, pivots, rank, _ = dpstrf(matrix.T, tol * matrix.diagonal().max(), lower=True)
-    return pivots[:rank] - 1, np.tril(dtrtri(factor[:rank, :rank], lower=True)[0]).T
-
-
-def _ridge(design: np.ndarray, targets: np.ndarray, trust: np.ndarray, gram: np.ndarray | None = None) -> np.ndarray:
-    """Minimise Σ trust·‖design·w - targets‖² + ‖w‖², in whichever of the two forms is smaller."""
-    if len(design) < design.shape[1]:
-        return design.T @ _solve((design @ design.T if gram is None else gram) + np.diag(1 / trust), targets)
-    weighted = design.T * trust
-    return _solve(weighted @ design + np.eye(len(weighted)), weighted @ targets)
-
-
-def _solve(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.asarray(cho_solve((np.linalg.cholesky(matrix).T, False), values, check_finite=False))
-
-
-def _newton(
-    design: np.ndarray, signs: np.ndarray, trust: np.ndarray, gram: np.ndarray | None
-) -> tuple[np.ndarray, int]:
-    weights, shares = np.zeros(design.shape[1]), 0.7 ** np.arange(24)[:, None]
-    for step in range(1, NEWTON_STEPS):
-        margins = signs * (design @ weights)
-        active = margins < 1
-        goal = _ridge(design[active], signs[active], trust[active], None if gram is None else gram[active][:, active])
-        reached = signs * (design @ goal)
-        if np.array_equal(reached < 1, active):
-            return goal, step
-        tried, losses = weights + shares * (goal - weights), np.maximum(0, 1 - margins - shares * (reached - margins))
-        objectives = losses**2 @ trust + np.vecdot(tried, tried)
-        if objectives.min() >= (trust @ np.maximum(0, 1 - margins) ** 2 + weights @ weights) * (1 - 1e-12):
-            return weights, step
-        weights = tried[objectives.argmin()]
-    return weights, NEWTON_STEPS
+    inverse, _ = dtrtri(factor[:rank, :rank], lower=True)
+    return pivots[:rank] - 1, np.tril(inverse).T  # LAPACK counts from 1
