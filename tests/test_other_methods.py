@@ -11,8 +11,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.naive_bayes import GaussianNB
 
 from graphssl import Graph, InputError, build_graph, propagate
-from graphssl.linalg.shares import match_shares
 from graphssl.linalg.eigen import low_eigenpairs
+from graphssl.linalg.shares import match_shares
 from graphssl.methods import Method
 
 

@@ -26,4 +26,17 @@ FAMILIES: dict[str, Factory] = BASELINES | {
     "s3vm": lambda search: LinearS3VM(),
 }
 
-__all__ = ["BASELINES", "FAMILIES", "ClusterThenLabel", "CoTraining", "Family", "GaussianMixture", "LinearS3VM", "Logistic", "NearestLabel", "SelfTraining", "SemiBoost", "TriTraining"]
+__all__ = [
+    "BASELINES",
+    "FAMILIES",
+    "ClusterThenLabel",
+    "CoTraining",
+    "Family",
+    "GaussianMixture",
+    "LinearS3VM",
+    "Logistic",
+    "NearestLabel",
+    "SelfTraining",
+    "SemiBoost",
+    "TriTraining",
+]

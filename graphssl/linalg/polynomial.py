@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.polynomial.chebyshev import chebinterpolate
+from numpy.polynomial import Chebyshev
 
 from graphssl.linalg import kernels
 from graphssl.linalg.blocks import BLOCK_COLUMNS, padded_width
@@ -38,7 +38,7 @@ class LaplacianFilter:
 
     def series(self, function: Callable[[np.ndarray], np.ndarray], degree: int) -> np.ndarray:
         """The coefficients c_k of f up to `degree`, without the tail that adds less than SERIES_ERROR."""
-        coefficients = chebinterpolate(lambda x: function((x + 1) * self._bound / 2), degree)
+        coefficients = Chebyshev.interpolate(function, degree, domain=(0, self._bound)).coef
         tails = np.cumsum(np.abs(coefficients[::-1]))[::-1]
         return coefficients[: max(2, np.count_nonzero(tails > SERIES_ERROR * tails[0]))]
 

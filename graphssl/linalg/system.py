@@ -1,7 +1,7 @@
 """Solves (L + diag(shift))X = B, the form that every linear method takes."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,7 +14,7 @@ from graphssl.linalg.precision import scaled_laplacian
 from graphssl.linalg.refine import Block
 from graphssl.runtime.threads import run_tasks, spans
 
-RightHandSide = np.ndarray | sp.csc_matrix
+RightHandSide: TypeAlias = np.ndarray | sp.csc_matrix
 
 DIRECT_ROWS = 420  # up to here, a dense factorisation is quicker than building the levels and iterating
 DOUBLE_SCORES = 2**25  # 256 MB of float64; more scores are kept in float32
@@ -163,7 +163,7 @@ class LaplacianSystem:
     def _solve_iteratively(
         self, rows: np.ndarray, values: RightHandSide, tol: float, support: np.ndarray | None
     ) -> Answer:
-        x = np.zeros((self.size, values.shape[1]), score_type(self.size, values.shape[1]))
+        x: np.ndarray = np.zeros((self.size, values.shape[1]), score_type(self.size, values.shape[1]))
         underflowed = np.empty(0, np.intp)
         if not len(self.order):
             return Answer(x, Convergence(), underflowed)

@@ -66,7 +66,7 @@ def _rayleigh_ritz(edges: sp.coo_matrix, basis: np.ndarray) -> tuple[np.ndarray,
     triangle = np.empty((0, basis.shape[1]))  # R of the QR factors of BX, which has the same singular values
     for part in spans(edges.nnz, EDGES_AT_ONCE):
         differences = np.sqrt(edges.data[part, None]) * (basis[edges.row[part]] - basis[edges.col[part]])
-        triangle = np.linalg.qr(np.vstack([triangle, differences]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, differences]), mode="r"))
     _, singular_values, coordinates = np.linalg.svd(triangle)
     return singular_values[::-1] ** 2, basis @ coordinates[::-1].T
 
