@@ -1,31 +1,49 @@
 """`fit_features`: from a data set's columns to every view of them that the later stages use."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 
 from graphssl.data.matrix import load_features
+from graphssl.data.schema import Kind
+from graphssl.data.typed import TableInPieces, TypedTable
+from graphssl.errors import check_choice
+from graphssl.features.blanks import find_blank_rows
+from graphssl.features.encoders import Encoder, Span, encode_with_spans, fit_encoders
 from graphssl.features.fingerprint import fingerprint
-from graphssl.features.format1 import migrate_steps
-from graphssl.features.outliers import ordinary_rows
+from graphssl.features.kinds import WIDE
+from graphssl.features.plan import Plan, make_plan
 from graphssl.features.preparation import Preparation
-from graphssl.features.prepare import WIDE, choose_preparation
+from graphssl.features.ramps import ramp
 from graphssl.features.spectrum import COMPONENTS
-from graphssl.features.steps import LARGEST, Centring, TermWeighting, densified
-from graphssl.runtime.rows import Matrix, Step, collect, map_rows, sample_rows, whole
-from graphssl.runtime.tensors import is_tensor, to_host
+from graphssl.features.spreads import prior_spreads
+from graphssl.features.steps import Centring, TermWeighting, densified
+from graphssl.runtime.lazy import lazy
+from graphssl.runtime.rows import Matrix, Step, collect, map_rows, sample_rows
+from graphssl.runtime.tensors import as_floats, to_host
+
+Source = Matrix | TypedTable | TableInPieces  # `Dataset.features`
 
 STREAMED_METRICS = (None, "euclidean", "cosine")  # the searches for any other need all the rows at once
 COMPACT_WIDTH = COMPONENTS + 1
+DENSE_ENOUGH = 0.15  # the share of cells filled from which dense rows are about as small, and faster
 
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    """Features as checked numbers, before the costly work: enough to tell whether the job will fit in memory."""
+    """Features as checked numbers, before the costly work: enough to tell whether the job will fit in memory.
+
+    Attributes:
+        encoders, spans: For each of a table's columns, what made its part of the matrix, and where that lies.
+        blank_rows: A table's rows in which every cell is missing.
+    """
 
     matrix: Matrix
+    encoders: list[Encoder] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)
+    blank_rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,86 +52,107 @@ class Features:
 
     Attributes:
         matrix: (n, d), what the search sees.
-        source: (n, width), encoded but not yet scaled.
         metric: The distance between rows of `matrix`.
         preparation: Gives new rows the same treatment.
-        description: What was done, for display only.
-        table_share: From 0 to 1, how far these are columns in mixed units, any of which may be beside the point.
-        direction_share: From 0 to 1, how far rows are compared by direction and not by position.
     """
 
     matrix: Matrix
-    source: Matrix
     metric: str
     preparation: Preparation
-    description: str
-    table_share: float
-    direction_share: float
+    _encoded: Encoded
+    _plan: Plan
 
     def __len__(self) -> int:
         return int(self.source.shape[0])
 
     @property
+    def source(self) -> Matrix:
+        """(n, width), encoded but not yet scaled."""
+        return self._encoded.matrix
+
+    @property
+    def description(self) -> str:
+        """What was done, for display only."""
+        return self._plan.describe()
+
+    @property
+    def table_share(self) -> float:
+        """From 0 to 1, how far these are columns in mixed units, any of which may be beside the point."""
+        return self._plan.mean([part.table_share for part in self._plan.parts])
+
+    @property
     def is_table(self) -> bool:
         return self.table_share > 0.5
 
-    @cached_property
+    @property
+    def direction_share(self) -> float:
+        """From 0 to 1, how far rows of `compact` are better compared by direction than by position."""
+        by_width = ramp(self.compact.shape[1], WIDE)
+        if self.matrix is self.source:
+            return by_width
+        return min(by_width, self._plan.mean([part.strength for part in self._plan.parts]))
+
+    @lazy
     def fingerprint(self) -> str:
         return fingerprint(self.source)
 
     def has_fingerprint(self, digest: str) -> bool:
-        """Whether a graph with this fingerprint was built on these rows."""
-        return digest == self.fingerprint
+        """Whether a graph with this fingerprint was built on these rows.
+
+        One that was built on a table's text alone, or on all of it but the text, has the same rows too.
+        """
+        if digest == self.fingerprint:
+            return True
+        parts = [(span.start, span.stop) for span in self._encoded.spans if span.kind == Kind.TEXT]
+        if parts and parts[0][0]:
+            parts.append((0, parts[0][0]))
+        return any(digest == fingerprint(self.source, slice(start, stop)) for start, stop in parts)
 
     @property
     def unreduced(self) -> Step:
         """Turns rows of `source` into floats, scaled and weighed but not projected."""
-        is_sparse = isinstance(self.preparation.scaling, TermWeighting) or (
-            sp.issparse(self.matrix) and self.matrix.nnz < 0.15 * np.prod(self.matrix.shape, dtype=float)
-        )
-        return partial(_unreduced, self.preparation, is_sparse)
+        has_terms = any(isinstance(block.scaling, TermWeighting) for block in self.preparation.blocks)
+        is_thin = sp.issparse(self.matrix) and self.matrix.nnz < DENSE_ENOUGH * np.prod(self.matrix.shape, dtype=float)
+        return partial(_unreduced, self.preparation, has_terms or is_thin)
 
-    @cached_property
+    @lazy
     def spreads(self) -> np.ndarray:
         """For each column of `unreduced`, the spread towards which a linear model should shrink its covariance."""
-        sample = self.unreduced(sample_rows(self.source, 1024))
-        if sp.issparse(sample):
-            return np.ones(sample.shape[1])
-        spreads = sample[ordinary_rows(sample)].std(axis=0, dtype=float)
-        if not spreads.any():
-            return np.ones(sample.shape[1])
-        return np.asarray(np.maximum(spreads, 0.3 * np.median(spreads[spreads > 0])))
+        return prior_spreads(self._plan, sample_rows(self.source, 1024), self.unreduced)
 
-    @cached_property
+    @lazy
     def compact(self) -> Matrix:
-        """Dense float32 rows near the origin, narrow enough for a full covariance."""
+        """Dense float32 rows near the origin, at most COMPACT_WIDTH wide: narrow enough for a full covariance."""
         rows = self.matrix
         if sp.issparse(rows) or rows.shape[1] > COMPACT_WIDTH:
-            rows = fit_features(Encoded(rows), "auto", None).matrix
-        elif self.preparation.scaling is not None:
+            if rows is self.source:
+                rows = fit_features(self._encoded, "auto", None).matrix
+        elif rows is not self.source:
             return rows
-        if sp.issparse(rows) or rows.shape[1] > COMPACT_WIDTH:  # too few rows, or all alike, to prepare
-            rows = densified(whole(rows)[:, :COMPACT_WIDTH])
-        sample = np.asarray(sample_rows(rows, 256), float)
-        centre = np.median(sample, axis=0)
-        offsets = np.abs(sample - centre)
-        scale = np.median(offsets[offsets > 0]) if offsets.any() else 1.0
-        return map_rows(rows, Centring(centre, np.array(max(scale, 1 / LARGEST**2))))
+        if sp.issparse(rows) or rows.shape[1] > COMPACT_WIDTH:  # the sampled rows are all alike
+            return np.zeros((len(self), 1), np.float32)
+        return _near_the_origin(rows)
 
-    @cached_property
+    @lazy
     def blank_rows(self) -> np.ndarray:
         """Rows of which nothing is known, though the preparation gives them a place."""
-        if not isinstance(self.preparation.scaling, TermWeighting):
-            return np.empty(0, int)
-        return np.flatnonzero(collect(self.source, _is_all_zero))
+        if not all(isinstance(block.scaling, TermWeighting) for block in self.preparation.blocks):
+            return self._encoded.blank_rows
+        return np.union1d(self._encoded.blank_rows, np.flatnonzero(collect(self.source, _is_all_zero)))
 
 
-def encode_features(source: Matrix, mode: str, metric: str | None) -> Encoded:
+def encode_features(source: Source, mode: str, metric: str | None) -> Encoded:
     """The cheap first half of `fit_features`, which takes the result as its `source`."""
-    return Encoded(load_features(source, may_stream=metric in STREAMED_METRICS))
+    check_choice("features", mode, ("auto", "raw"))
+    may_stream = metric in STREAMED_METRICS
+    if not isinstance(source, TypedTable | TableInPieces):
+        return Encoded(load_features(source, may_stream))
+    encoders = fit_encoders(source.sample if isinstance(source, TableInPieces) else source)
+    matrix, spans = encode_with_spans(source, encoders)
+    return Encoded(load_features(matrix, may_stream), encoders, spans, find_blank_rows(source))
 
 
-def fit_features(source: Matrix | Encoded, mode: str, metric: str | None) -> Features:
+def fit_features(source: Source | Encoded, mode: str, metric: str | None) -> Features:
     """Encode, scale, weigh and reduce a data set's features. The labels play no part.
 
     Args:
@@ -122,26 +161,29 @@ def fit_features(source: Matrix | Encoded, mode: str, metric: str | None) -> Fea
         metric: A named metric refers to the features as they are, so it turns the preparation off too.
     """
     encoded = source if isinstance(source, Encoded) else encode_features(source, mode, metric)
-    plan = choose_preparation(encoded.matrix, mode, metric)
-    preparation = migrate_steps(vars(plan), encoded.matrix.shape[1])
-    matrix = preparation.transform(encoded.matrix)
-    return Features(
-        matrix=matrix,
-        source=encoded.matrix,
-        metric=plan.metric,
-        preparation=preparation,
-        description=plan.description,
-        table_share=float(plan.gain is not None),
-        direction_share=float(matrix.shape[1] >= WIDE),
-    )
+    is_prepared = mode == "auto" and metric is None
+    plan = make_plan(encoded.matrix, encoded.spans) if is_prepared else Plan.as_given()
+    blocks = [part.block for part in plan.parts]
+    preparation = Preparation(encoded.matrix.shape[1], encoded.encoders, blocks, plan.projection)
+    return Features(preparation.transform(encoded.matrix), metric or "euclidean", preparation, encoded, plan)
 
 
 def _unreduced(preparation: Preparation, is_sparse: bool, block: Matrix) -> Matrix:
-    rows = preparation.scaled(block)
-    if not is_sparse:
-        rows = densified(rows)
-    return rows if is_tensor(rows) else rows.astype(np.result_type(rows.dtype, np.float32), copy=False)
+    rows = preparation.unprojected(block)
+    return as_floats(rows if is_sparse else densified(rows))
 
 
 def _is_all_zero(block: Matrix) -> np.ndarray:
     return np.asarray(np.ravel((to_host(block) != 0).sum(axis=1)) == 0)
+
+
+def _near_the_origin(rows: Matrix) -> Matrix:
+    """The rows centred and scaled, unless float32 holds them and their squares well as they are."""
+    sample = np.asarray(sample_rows(rows, 256), float)
+    centre = np.median(sample, axis=0)
+    offsets = np.abs(sample - centre)
+    scale = float(np.median(offsets[offsets > 0])) if offsets.any() else 1.0
+    is_near = centre @ centre <= 16 * np.square(offsets).sum(axis=1).mean()
+    if rows.dtype == np.float32 and is_near and 1e-6 < scale < 1e6:
+        return rows
+    return map_rows(rows, Centring(centre, np.array(scale)))

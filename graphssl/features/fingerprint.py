@@ -1,38 +1,39 @@
 """A digest of a matrix's rows, in order, that does not depend on how they are stored."""
 
 import hashlib
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from graphssl.runtime.jit import kernel, subroutine
-from graphssl.runtime.rows import Matrix, collect
-from graphssl.runtime.tensors import is_tensor, namespace
+from graphssl.runtime.rows import Matrix, collect, map_rows
+from graphssl.runtime.tensors import Block, DualStep, namespace
 
 
-def fingerprint(features: Matrix) -> str:
+def fingerprint(features: Matrix, columns: slice | None = None) -> str:
     """Equal for equal values as float32. Saved graphs hold it, so its definition is part of their format."""
+    if columns is not None:
+        features = features[:, columns] if sp.issparse(features) else map_rows(features, lambda rows: rows[:, columns])
     if sp.issparse(features):
         hashes = np.empty(features.shape[0], np.uint32)
         _hash_sparse(features.indptr, features.indices, features.data.astype(np.float32).view(np.uint32), hashes)
     else:
-        hashes = collect(features, _hash_block)
+        hashes = collect(features, DualStep(_hash_array, _hash_tensor))
     return hashlib.sha256(hashes.astype("<u4").tobytes()).hexdigest()[:32]
 
 
-def _hash_block(block: Any) -> Any:
-    if is_tensor(block):
-        return _hash_tensor(block)
-    bits, hashes = np.ascontiguousarray(block, np.float32).view(np.uint32), np.empty(len(block), np.uint32)
+def _hash_array(block: np.ndarray) -> np.ndarray:
+    bits = np.ascontiguousarray(block, np.float32).view(np.uint32)
+    hashes = np.empty(len(block), np.uint32)
     bits.flags.writeable = False
     _hash_dense(bits, hashes)
     return hashes
 
 
-def _hash_tensor(block: Any) -> Any:
+def _hash_tensor(block: Block) -> Block:
     """The sums of `_mix`, in 64 bits because PyTorch has no unsigned arithmetic."""
-    torch, low = namespace(block), 2**32 - 1
+    torch = namespace(block)
+    low = 2**32 - 1
     bits = block.float().contiguous().view(torch.int32).long() & low
     value = (bits ^ bits >> 16) * ((2 * torch.arange(bits.shape[1], device=bits.device) + 1) * 0x9E3779B1) & low
     return (((value ^ value >> 15) * 0x85EBCA6B & low) * (bits & low >> 1 != 0)).sum(axis=1) & low

@@ -1,45 +1,117 @@
 """What was done to the fitted rows, as a record that can be saved and applied to new ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import scipy.sparse as sp
 
 from graphssl.data.matrix import check_features
+from graphssl.data.typed import TableInPieces, TypedTable
 from graphssl.errors import InputError
-from graphssl.features.steps import Centring, Projection, Scaling, SquareRoots, Squashing, TermWeighting
+from graphssl.features.encoders import ENCODERS, Encoder, encode_table, raw_encoders
+from graphssl.features.steps import (
+    Blend,
+    Centring,
+    Projection,
+    Scaling,
+    SquareRoots,
+    Squashing,
+    TermWeighting,
+    dense_beside,
+    select_columns,
+)
+from graphssl.features.text import TextEncoder
 from graphssl.runtime.rows import Matrix, map_rows, whole
+from graphssl.runtime.tensors import namespace, to_host
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Columns that are prepared together: selected, scaled, projected, and last multiplied by `weight`.
+
+    Attributes:
+        columns: Sorted places in the encoded matrix; None for all.
+    """
+
+    columns: np.ndarray | None = None
+    scaling: Scaling | None = None
+    projection: Projection | None = None
+    weight: float = 1.0
+
+    def scaled(self, encoded: Matrix) -> Matrix:
+        rows = select_columns(encoded, self.columns)
+        return rows if self.scaling is None else self.scaling(rows)
+
+    def reduced(self, encoded: Matrix) -> Matrix:
+        rows = self.scaled(encoded)
+        return rows if self.projection is None else self.projection(rows)
 
 
 @dataclass(frozen=True, eq=False)
 class Preparation:
     """The steps from a data set's features to the matrix that the search sees.
 
+    A table is encoded, a column at a time. The blocks are prepared apart, weighed, and set side by side. If that is
+    too wide, it is projected once more.
+
     Attributes:
         width: Columns of the encoded matrix.
+        encoders: One for each of the schema's columns; none for a bare matrix.
     """
 
     width: int
-    scaling: Scaling | None = None
+    encoders: list[Encoder] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=lambda: [Block()])
     projection: Projection | None = None
 
-    def apply(self, source: Matrix, text_model: str | None = None) -> Matrix:
-        """Prepare new rows: `Dataset.features`, loaded with the fitted schema."""
+    def apply(self, source: Matrix | TypedTable | TableInPieces, text_model: str | None = None) -> Matrix:
+        """Prepare new rows.
+
+        Args:
+            source: `Dataset.features`, loaded with the fitted schema.
+            text_model: Where the fitted text model is now. One that lies in a folder is loaded only if named here.
+        """
+        if text_model and not any(isinstance(encoder, TextEncoder) and encoder.model for encoder in self.encoders):
+            raise InputError("text_model does not apply: the model was fitted without one.")
+        if isinstance(source, TypedTable | TableInPieces):
+            encoders = self.encoders or raw_encoders(source.schema)
+            source = encode_table(source, [_with_text_model(encoder, text_model) for encoder in encoders])
         encoded = check_features(source, min_rows=1)
         if encoded.shape[1] != self.width:
             raise InputError(f"X has {encoded.shape[1]:,} columns, but the model was fitted to {self.width:,}.")
         return self.transform(encoded)
 
     def transform(self, encoded: Matrix) -> Matrix:
-        if self.projection is not None:
-            return map_rows(encoded, self._projected)
-        if isinstance(self.scaling, TermWeighting):
-            return self.scaling(whole(encoded))
-        return encoded if self.scaling is None else map_rows(encoded, self.scaling)
+        """From the encoded matrix to the search's."""
+        if len(self.blocks) > 1 or self.projection is not None:
+            return map_rows(encoded, self.joined)
+        block = self.blocks[0]
+        if block.projection is None and isinstance(block.scaling, TermWeighting):
+            return block.scaled(whole(encoded))
+        return encoded if block.scaling is None else map_rows(encoded, block.reduced)
 
-    def scaled(self, block: Matrix) -> Matrix:
-        return block if self.scaling is None else self.scaling(block)
+    def joined(self, encoded: Matrix) -> Matrix:
+        parts = [block.weight * dense_beside(encoded, block.reduced(encoded)) for block in self.blocks]
+        rows = namespace(encoded).concatenate(parts, axis=1)
+        return rows if self.projection is None else self.projection(rows)
 
-    def _projected(self, block: Matrix) -> Matrix:
-        assert self.projection is not None
-        return self.projection(self.scaled(block))
+    def unprojected(self, encoded: Matrix) -> Matrix:
+        """Rows scaled and weighed, with nothing lost to a projection. They are sparse if any block is."""
+        if len(self.blocks) == 1:
+            return self.blocks[0].scaled(encoded)
+        parts = [block.weight * block.scaled(encoded) for block in self.blocks]
+        if any(sp.issparse(part) for part in parts):
+            return sp.hstack([sp.csr_matrix(to_host(part)) for part in parts], "csr")
+        return namespace(encoded).concatenate(parts, axis=1)
 
 
-RECORDS = (Preparation, Centring, Squashing, SquareRoots, TermWeighting, Projection)
+def _with_text_model(encoder: Encoder, text_model: str | None) -> Encoder:
+    if not isinstance(encoder, TextEncoder) or not encoder.model:
+        return encoder
+    if text_model:
+        return replace(encoder, model=text_model)
+    encoder.refuse_folder()
+    return encoder
+
+
+RECORDS = (Preparation, Block, Blend, Centring, Squashing, SquareRoots, TermWeighting, Projection, *ENCODERS)

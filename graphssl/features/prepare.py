@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.errors import check_choice
-from graphssl.features.spectrum import denoising_projection
+from graphssl.features.spectrum import fit_denoising
 from graphssl.runtime.rows import Matrix, map_rows, sample_rows, whole
 from graphssl.runtime.tensors import as_float32, beside, namespace, to_host
 
@@ -97,9 +97,8 @@ def choose_preparation(features: Matrix, mode: str, metric: str | None) -> Prepa
     else:
         sample = sample.toarray() if sp.issparse(sample) else sample
         plan = _for_table(sample.astype(float)) if _has_mixed_units(sample) else _for_signal(sample)
-    if columns >= WIDE and (found := denoising_projection(plan.rescaled(sample))):
-        plan.projection, plan.offset, size = found
-        plan.lift = LIFT * size
+    if columns >= WIDE and (found := fit_denoising(plan.rescaled(sample), 1.0)):
+        plan.projection, plan.offset, plan.lift = found.axes, found.offset, found.lift
         plan.description += f"; denoised to {plan.projection.shape[1]} components"
     return plan
 

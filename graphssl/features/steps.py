@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.runtime.rows import Matrix
-from graphssl.runtime.tensors import as_float32, beside, namespace, to_host
+from graphssl.runtime.tensors import as_float32, as_floats, beside, namespace, to_host
 
 LARGEST = 1e15  # its square, summed over the columns, is still finite in float32
 
@@ -28,7 +28,7 @@ class Centring:
 
 @dataclass(frozen=True, eq=False)
 class Squashing:
-    """x ↦ gain · asinh((x - centre) / scale), for columns in mixed units: linear near the centre, logarithmic far off."""
+    """x ↦ gain · asinh((x - centre) / scale), for columns in mixed units. It damps outliers as a logarithm does."""
 
     centre: np.ndarray
     scale: np.ndarray
@@ -59,10 +59,22 @@ class TermWeighting:
     is_counts: bool
 
     def __call__(self, block: Matrix) -> sp.csr_matrix:
-        rows = take_columns(sp.csr_matrix(to_host(block)), self.columns)
+        rows = as_float32(take_columns(sp.csr_matrix(to_host(block)), self.columns))
         values = np.copysign(np.log1p(np.abs(rows.data)), rows.data) if self.is_counts else rows.data
         rows.data = values * self.weights[rows.indices]
         return unit_rows(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """x ↦ Σ weight · scaling(x), for columns that lie between two kinds."""
+
+    scalings: list[Centring | Squashing | SquareRoots | TermWeighting]
+    weights: list[float]
+
+    def __call__(self, block: Matrix) -> Matrix:
+        parts = zip(self.scalings, self.weights, strict=True)
+        return sum(weight * dense_beside(block, scaling(block)) for scaling, weight in parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,18 +98,30 @@ class Projection:
         return as_float32(unit_rows(lifted))
 
 
-Scaling = Centring | Squashing | SquareRoots | TermWeighting
+Scaling = Centring | Squashing | SquareRoots | TermWeighting | Blend
 
 
 def densified(block: Matrix) -> Matrix:
     return block.toarray() if sp.issparse(block) else block
 
 
+def dense_beside(block: Matrix, rows: Matrix) -> Matrix:
+    """`rows` as dense float32, on the GPU if `block` is."""
+    return beside(as_float32(block[:1]), as_float32(densified(rows)))
+
+
+def select_columns(block: Matrix, columns: np.ndarray | None) -> Matrix:
+    """Some sorted columns of any block, or with None all of them."""
+    if columns is None:
+        return block
+    return take_columns(block, columns) if sp.issparse(block) else block[:, columns]
+
+
 def take_columns(matrix: sp.csr_matrix, columns: np.ndarray) -> sp.csr_matrix:
-    """`matrix[:, columns]` in float32 for sorted columns, without memory for each of the others."""
+    """`matrix[:, columns]` as floats, for sorted columns, without memory for each of the others."""
     places = np.minimum(np.searchsorted(columns, matrix.indices), len(columns) - 1)
-    values = np.where(columns[places] == matrix.indices, matrix.data, 0).astype(np.float32)
-    taken = sp.csr_matrix((values, places, matrix.indptr.copy()), shape=(matrix.shape[0], len(columns)))
+    values = np.where(columns[places] == matrix.indices, matrix.data, 0)
+    taken = sp.csr_matrix((as_floats(values), places, matrix.indptr.copy()), shape=(matrix.shape[0], len(columns)))
     taken.eliminate_zeros()
     return taken
 

@@ -1,0 +1,100 @@
+"""Lets the columns and blocks that look like noise count for less.
+
+Each gets a factor  f = 1 - doubt · (1 - relevance) · (1 - floor).  Its relevance, from 0 to 1, is the evidence that it
+has anything in common with the rest. The doubt, from 0 to 1, is how much a lack of such evidence means: nothing, where
+no column has any. The labels play no part, so a column that decides the classes all by itself can fade too. That is
+why it keeps a floor, and why a linear model can bring it back (see spreads.py).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphssl.features.layout import Layout, Loose, Whole
+from graphssl.features.ramps import ramp, ramps
+from graphssl.features.relevance import LEADING, dependence, inner_structure, quantile_codes, two_groups
+from graphssl.features.steps import densified, select_columns
+from graphssl.runtime.rows import Matrix, sample_rows
+
+DEPENDENT = (0.7, 2.5)  # standard deviations beyond chance; about one noise column in fifty passes the first
+CONVINCING = (3.0, 8.0)  # the same for the strongest dependence of all: a test so powerful would have found others
+TESTABLE_ROWS = (50, 200)  # over which a lack of structure within one column or block comes to mean something
+# In benchmarks/robustness.py five noise numbers cost 3.4 points with a floor of 1, 0.6 with 0.5, and none with 0.35.
+COLUMN_FLOOR = 0.4
+FEWEST_COLUMNS = 4  # of numbers alone; fewer may be a shape in space, whose height is independent and yet matters
+LONG_EMBEDDING = (8, 32)  # over which one without structure is surely noise, and not a few coordinates
+# A text or an embedding with a structure of its own, but nothing in common with the columns, cannot matter as well as
+# they do. It gives way to more of them than a few stray facts about a text would be.
+OUTVOTING_COLUMNS = (3.0, 7.0)
+OUTVOTED_FLOOR = 0.2
+
+
+@dataclass(frozen=True)
+class Fading:
+    """A factor for each of a layout's varying numbers, loose facts and wholes."""
+
+    numbers: np.ndarray
+    loose: np.ndarray
+    wholes: np.ndarray
+
+
+def measure_fading(layout: Layout, sample: Matrix) -> Fading:
+    varying = np.empty(0, int) if layout.numbers is None else layout.numbers.varying
+    if len(varying) < FEWEST_COLUMNS and not layout.loose and not layout.wholes:
+        return Fading(np.ones(len(varying)), np.empty(0), np.empty(0))
+    facts = [_as_one_column(sample, fact) for fact in layout.loose]
+    numbers = [densified(select_columns(sample, varying))] if len(varying) else []
+    values = np.column_stack([np.empty((sample.shape[0], 0)), *numbers, *facts])
+    is_category = np.array([False] * len(varying) + [len(fact.columns) > 1 for fact in layout.loose], bool)
+    codes = quantile_codes(values)
+    codes[:, is_category] = values[:, is_category]
+    owners = np.array([*varying, *(fact.owner for fact in layout.loose)], int)
+    of_columns, of_wholes = _evidence(codes, owners, layout.wholes, sample)
+
+    testable = ramp(sample.shape[0], TESTABLE_ROWS)
+    clustered = testable * two_groups(values) * ~is_category
+    relevance = np.maximum(ramps(of_columns, DEPENDENT), clustered)
+    strongest = max(of_columns.max(initial=0), of_wholes.max(initial=0))
+    doubt = max(ramp(strongest, CONVINCING), clustered.max(initial=0))
+    outvoted = doubt * ramp(relevance.sum(), OUTVOTING_COLUMNS)
+    wholes = []
+    for whole, evidence in zip(layout.wholes, of_wholes, strict=True):
+        own = _own_structure(whole, sample)
+        if whole.is_numbers:
+            wholes.append(_whole_factor(whole, max(own, ramp(evidence, DEPENDENT)), doubt))
+            outvoted = max(outvoted, testable * own)
+        else:
+            # Real texts and embeddings always have a structure, so they need no other column to compare with.
+            own *= 1 - outvoted * (1 - OUTVOTED_FLOOR)
+            wholes.append(_whole_factor(whole, max(own, ramp(evidence, DEPENDENT)), testable))
+    doubt = max(doubt, testable * max(wholes, default=0))
+    factors = 1 - doubt * (1 - relevance) * (1 - COLUMN_FLOOR)
+    return Fading(factors[: len(varying)], factors[len(varying) :], np.array(wholes))
+
+
+def _as_one_column(sample: Matrix, fact: Loose) -> np.ndarray:
+    """Its values; for a category, each row's level, counted from 1."""
+    values = densified(select_columns(sample, fact.columns))
+    return np.asarray(values @ np.arange(1.0, len(fact.columns) + 1))
+
+
+def _evidence(
+    codes: np.ndarray, owners: np.ndarray, wholes: list[Whole], sample: Matrix
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `dependence` of each column, and of each whole, which its leading components stand for."""
+    components = [quantile_codes(whole.fitted.block.reduced(sample)[:, :LEADING]) for whole in wholes]
+    whole_owners = [np.full(part.shape[1], whole.owner) for part, whole in zip(components, wholes, strict=True)]
+    all_owners = np.concatenate([owners, *whole_owners])
+    scores = dependence(np.hstack([codes, *components]), all_owners)
+    # A whole has several tries, whose best is about one standard deviation higher by chance.
+    return scores[: len(owners)], np.array([scores[all_owners == whole.owner].max() - 1 for whole in wholes])
+
+
+def _own_structure(whole: Whole, sample: Matrix) -> float:
+    # The pieces of a word always come together, so only the words can show whether a text is more than random.
+    return inner_structure(whole.fitted.block.scaled(sample_rows(sample, 1024))[:, : whole.words])
+
+
+def _whole_factor(whole: Whole, relevance: float, doubt: float) -> float:
+    floor = COLUMN_FLOOR * (1 - ramp(whole.most_worth, LONG_EMBEDDING))
+    return 1 - doubt * (1 - relevance) * (1 - floor)

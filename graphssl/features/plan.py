@@ -1,0 +1,143 @@
+"""`features="auto"`: fits a block to each kind of column, and weighs the blocks so that none drowns another.
+
+Weights are counted in columns: a block that is worth w gets the variance of w scaled numbers. A number or a date is
+worth 1, and a category up to a half. A whole, such as a text, is worth as much as all of those together, and at least
+LEAST_WORTH. Each worth is multiplied by the square of its fading.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.errors import name_some
+from graphssl.features.encoders import Span
+from graphssl.features.fading import COLUMN_FLOOR, Fading, measure_fading
+from graphssl.features.kinds import SPARSE
+from graphssl.features.layout import Layout, Loose, Numbers, lay_out
+from graphssl.features.preparation import Block
+from graphssl.features.ramps import ramp
+from graphssl.features.scaling import AS_GIVEN, DENSE_ROWS, FLAG_WEIGHT, FittedBlock, fit_numbers, fit_table
+from graphssl.features.spectrum import COMPONENTS, fit_denoising, total_variance
+from graphssl.features.steps import Projection
+from graphssl.runtime.rows import Matrix, sample_rows
+
+SPARSE_ROWS = 5 * DENSE_ROWS  # a word that the sample lacks is lost, so more rows are sampled where they are sparse
+TESTED_ROWS = 2048  # enough to show a correlation of 0.1
+COLUMN_VARIANCE = 0.13  # of a normal column, once scaled by its deciles and squashed
+FLAG_WORTH = (FLAG_WEIGHT * np.arcsinh(1) / 2) ** 2 / COLUMN_VARIANCE  # of a 0/1 column that is half ones
+LEAST_WORTH = 8.0  # one number beside a whole then has about the variance of the whole's leading component
+NAMED_FADING = 0.6  # below it, the description names the column
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Fitted blocks, with what each is worth.
+
+    Attributes:
+        projection: Of the joined blocks, if they are too wide.
+        faded: The names of the columns that count for much less.
+    """
+
+    parts: list[FittedBlock]
+    projection: Projection | None = None
+    faded: list[str] = field(default_factory=list)
+
+    @classmethod
+    def as_given(cls) -> "Plan":
+        return cls([FittedBlock(Block(), AS_GIVEN)])
+
+    def mean(self, values: list[float]) -> float:
+        """Of a value for each part, weighted by their worth."""
+        return float(np.average(values, weights=[part.worth for part in self.parts]))
+
+    def describe(self) -> str:
+        if len(self.parts) == 1:
+            description = self.parts[0].description
+        else:
+            total = sum(part.worth for part in self.parts)
+            description = ", ".join(f"{part.name} {part.worth / total:.0%} ({part.description})" for part in self.parts)
+        if self.faded:
+            description += f"; given less weight, as unrelated to the rest: {name_some(self.faded)}"
+        return description
+
+
+def make_plan(matrix: Matrix, spans: list[Span]) -> Plan:
+    """Fit the preparation of an encoded matrix on a sample of its rows. A bare matrix has no spans."""
+    sample = _sample(matrix)
+    layout = lay_out(sample, spans)
+    if layout.numbers is None and not layout.loose and len(layout.wholes) <= 1:
+        return Plan([layout.wholes[0].fitted]) if layout.wholes else Plan.as_given()
+    tested = sample_rows(sample, TESTED_ROWS)
+    fading = measure_fading(layout, tested)
+    parts = []
+    if layout.numbers is not None:
+        company = ramp(max([0, *fading.loose, *fading.wholes]), (COLUMN_FLOOR, 1))
+        parts.append(_fit_numbers(sample, layout.numbers, fading.numbers, company))
+    if layout.loose:
+        parts.append(_fit_loose(sample, layout.loose, fading.loose))
+    worth = max(LEAST_WORTH, sum(part.worth for part in parts))
+    factors = fading.wholes if parts or fading.wholes.any() else np.ones(len(layout.wholes))
+    for whole, factor in zip(layout.wholes, factors.tolist(), strict=True):
+        if factor:
+            parts.append(replace(whole.fitted, worth=factor**2 * min(worth, whole.most_worth)))
+    faded = _faded_names(layout, replace(fading, wholes=factors), spans)
+    return Plan(parts, faded=faded) if len(parts) == 1 else _join(parts, tested, faded)
+
+
+def _sample(matrix: Matrix) -> Matrix:
+    if sp.issparse(matrix):
+        return sample_rows(matrix, SPARSE_ROWS)
+    sample = sample_rows(matrix, DENSE_ROWS)
+    few = sample_rows(sample, 256)
+    is_sparse = np.count_nonzero(few) < SPARSE[1] * few.size
+    return sample_rows(matrix, SPARSE_ROWS) if is_sparse else sample
+
+
+def _fit_numbers(sample: Matrix, numbers: Numbers, fading: np.ndarray, company: float) -> FittedBlock:
+    by_column = numbers.shares.by_column
+    fading = fading**by_column
+    columns = np.arange(sample.shape[1]) if numbers.columns is None else numbers.columns
+    factors = np.ones(len(columns))
+    factors[np.searchsorted(columns, numbers.varying)] = fading
+    fitted = fit_numbers(sample, numbers.columns, numbers.profile, numbers.shares, factors, company)
+    as_columns = float(fading**2 @ np.where(numbers.profile.is_flag, FLAG_WORTH, 1))
+    return replace(fitted, worth=by_column * as_columns + (1 - by_column) * LEAST_WORTH)
+
+
+def _fit_loose(sample: Matrix, loose: list[Loose], fading: np.ndarray) -> FittedBlock:
+    columns = np.concatenate([fact.columns for fact in loose])
+    factors = np.repeat(fading, [len(fact.columns) for fact in loose])
+    order = np.argsort(columns)
+    fitted = fit_table(sample, columns[order], factors[order])
+    variance = total_variance(fitted.block.scaled(sample_rows(sample, TESTED_ROWS)))
+    # A heavy tail must not raise a column's worth, and columns that hardly vary must keep some.
+    return replace(fitted, worth=float(np.clip(variance / COLUMN_VARIANCE, 1e-3, fading @ fading)))
+
+
+def _join(parts: list[FittedBlock], sample: Matrix, faded: list[str]) -> Plan:
+    weighed = []
+    rows = []
+    for part in parts:
+        reduced = part.block.reduced(sample)
+        variance = total_variance(reduced) or COLUMN_VARIANCE * part.worth
+        weight = float(np.sqrt(COLUMN_VARIANCE * part.worth / variance))
+        weighed.append(replace(part, block=replace(part.block, weight=weight)))
+        rows.append(weight * reduced)
+    joined = np.hstack(rows)
+    projection = fit_denoising(joined, strength=0.0) if joined.shape[1] > COMPONENTS + 1 else None
+    return Plan(weighed, projection, faded)
+
+
+def _faded_names(layout: Layout, fading: Fading, spans: list[Span]) -> list[str]:
+    """A table's column is named if all that came of it has faded. A matrix's go by their places."""
+    factors: dict[int, float] = {}
+    if layout.numbers is not None:
+        by_column = fading.numbers**layout.numbers.shares.by_column
+        factors.update(zip(layout.numbers.varying.tolist(), by_column.tolist(), strict=True))
+    owners = [fact.owner for fact in layout.loose] + [whole.owner for whole in layout.wholes]
+    for owner, factor in zip(owners, [*fading.loose, *fading.wholes], strict=True):
+        factors[owner] = max(factor, factors.get(owner, 0))
+    names = {span.start: span.name for span in spans}
+    names |= {whole.owner: "the other numbers" for whole in layout.wholes if whole.is_numbers}
+    return [names.get(owner, f"column {owner}") for owner in sorted(factors) if factors[owner] < NAMED_FADING]
