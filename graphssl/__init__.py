@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from graphssl.active import suggest_labels
-    from graphssl.audit import Audit, audit_labels
+    from graphssl.audit import Audit
     from graphssl.data.table import Table
     from graphssl.errors import GraphSSLWarning, InputError
     from graphssl.estimators import GraphClassifier, GraphRegressor, HideLabels, LabelPropagation, LabelSpreading
     from graphssl.graphs import Graph
     from graphssl.neighbors import Neighbors, find_neighbors
     from graphssl.pipelines.build import build_graph
+    from graphssl.pipelines.labelling import audit_labels, suggest_labels
     from graphssl.pipelines.model import Model
     from graphssl.pipelines.propagate import propagate
     from graphssl.pipelines.result import Result
@@ -34,8 +34,8 @@ _HOMES = {
     "data.table": ("Table",),
     "methods": (),
     "neighbors": ("Neighbors", "find_neighbors"),
-    "audit": ("Audit", "audit_labels"),
-    "active": ("suggest_labels",),
+    "audit": ("Audit",),
+    "pipelines.labelling": ("audit_labels", "suggest_labels"),
     "study": ("Comparison", "compare"),
     "pipelines.model": ("Model",),
     "pipelines.propagate": ("propagate",),

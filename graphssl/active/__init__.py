@@ -1,5 +1,5 @@
 """Chooses the rows to label next."""
 
-from graphssl.active.run import STRATEGIES, suggest_labels, suggest_with_reasons
+from graphssl.active.run import STRATEGIES, Suggestions, suggest_rows
 
-__all__ = ["STRATEGIES", "suggest_labels", "suggest_with_reasons"]
+__all__ = ["STRATEGIES", "Suggestions", "suggest_rows"]

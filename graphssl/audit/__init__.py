@@ -1,5 +1,5 @@
 """Ranks the given labels by how wrong they look."""
 
-from graphssl.audit.run import DETECTORS, Audit, audit_labels, audit_setup
+from graphssl.audit.run import DETECTORS, Audit, audit_problem
 
-__all__ = ["DETECTORS", "Audit", "audit_labels", "audit_setup"]
+__all__ = ["DETECTORS", "Audit", "audit_problem"]

@@ -3,10 +3,11 @@
 import argparse
 from typing import Any
 
-from graphssl.audit import DETECTORS, audit_labels
+from graphssl.audit import DETECTORS
 from graphssl.cli.inputs import as_flags, read_input
 from graphssl.cli.options import add_command, add_graph_options, workflow_options
 from graphssl.cli.outputs import add_output, check_outputs, finish, ids_of, write_rows
+from graphssl.pipelines.labelling import audit_labels
 
 DESCRIPTION = """Rank the given labels by how wrong they look.
 

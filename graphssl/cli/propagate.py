@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> str:
             if args.report:
                 with stage("report"), write_whole(args.report) as stream:
                     stream.write(result.to_html(ids_of(data), args.input.name).encode(errors="replace"))
-    result.seconds = seconds
+    result = result.with_seconds(seconds)
     if args.quiet and not args.json:
         return ""
     return finish(args, output, result.summary(), result.facts())

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from graphssl.active import STRATEGIES, suggest_with_reasons
+from graphssl.active import STRATEGIES
 from graphssl.cli.inputs import read_input
 from graphssl.cli.options import add_command, add_graph_options, workflow_options
 from graphssl.cli.outputs import add_output, check_outputs, finish, ids_of, write_rows
 from graphssl.errors import InputError, check_count
-from graphssl.pipelines.setup import set_up
+from graphssl.pipelines.labelling import suggest_with_reasons
 from graphssl.readers import Request, read_dataset
 
 DESCRIPTION = """Say which rows to label next. There need be no labels yet.
@@ -37,8 +37,8 @@ def run(args: argparse.Namespace) -> str:
             f"{output} holds labels that were filled in, and will not be overwritten. Choose another name with -o."
         )
     data = read_input(args, needs_labels=False)
-    setup = set_up(data.X, data.y, min_classes=0, **workflow_options(args))
-    rows, reasons = suggest_with_reasons(setup, args.n, args.strategy, args.random)
+    options = workflow_options(args, strategy=args.strategy, random=args.random)
+    rows, reasons = suggest_with_reasons(data.X, data.y, args.n, **options)
     columns = {"id": ids_of(data)[rows], "label": np.full(len(rows), ""), "reason": np.array(reasons, str)}
     write_rows(args, output, columns, data, rows)
     return finish(args, output, f"{len(rows):,} rows to label", {"ids": columns["id"], "reasons": reasons})

@@ -1,33 +1,37 @@
-"""Turns a method's margins into the probability of being right."""
+"""Turns a method's margins into the probability of being right.
 
-from collections.abc import Callable
+With x(i) the calibration features of row i, the chance that its class is right is
+
+    p(i) = 1/c + (1 - 1/c)·sigmoid(β·x(i) + t).
+
+β is fixed. The shift t has the prior N(0, SHIFT_SPREAD²), and each held-out label is right with chance mean p. The t
+that is used gives mean p its posterior expectation.
+"""
+
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import expit
 
-from graphssl.methods import Problem
+from graphssl.confidence.accuracy import Accuracy, HitRate, hit_rate, wilson_interval
+from graphssl.confidence.features import CalibrationFeatures
+from graphssl.confidence.folds import Checks
+from graphssl.methods.method import Problem
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.rows import sample_rows
 from graphssl.runtime.threads import in_spans, run_split
 
-# A logistic model of being right, on the columns of `signs`; docs/defaults.md says what it was fitted to.
-PRIOR = np.array([0.89, -0.18, -0.52, -2.0, -0.7, 0.53, 0.17])
-PRIOR_WITH_OPINION = np.array([0.87, -0.21, -0.36, -7.34, -0.84, 0.22, 0.34, 0.44, 1.39, 4.8])
-PRIOR_SPREAD = 1.0  # how far that model's intercept is off from one data set to the next
-FEWEST_CHECKS = 10
-Z_95 = 1.96
+# β, in the order of `CalibrationFeatures.columns`; docs/defaults.md says what it was fitted to.
+COEFFICIENTS = np.array([0.89, -0.18, -0.52, -2.0, -0.7, 0.53, 0.17])
+COEFFICIENTS_WITH_OPINION = np.array([0.87, -0.21, -0.36, -7.34, -0.84, 0.22, 0.34, 0.44, 1.39, 4.8])
+SHIFT_SPREAD = 1.0  # how far that model's intercept is off from one data set to the next
+SHIFTS = np.linspace(-10, 10, 101)  # the grid for the posterior, which reaches ten times the prior's spread
 
 
-@dataclass
-class Accuracy:
-    """The accuracy on held-out labels, with Wilson's 95% interval."""
-
-    estimate: float
-    low: float
-    high: float
-    checks: int
+@dataclass(frozen=True)
+class Calibration:
+    chances: np.ndarray  # for each calibrated row, the probability that its class is right
+    accuracy: Accuracy | None
 
 
 def calibrate(
@@ -35,39 +39,35 @@ def calibrate(
     codes: np.ndarray,
     rows: np.ndarray,
     problem: Problem,
-    checks: tuple[np.ndarray, np.ndarray],
-    second_opinion: np.ndarray | None,
-) -> Accuracy | None:
-    """Rescale the probabilities of `rows` in place, keeping each row's order of classes.
+    checks: Checks,
+    second_opinion: np.ndarray | None = None,
+) -> Calibration:
+    """The chance that each of `rows` is right. No argument is changed.
 
-    Signs in the answer itself give each row's chance; the held-out labels then shift all chances together.
+    Args:
+        probabilities: (n, c) the method's own, with rows that sum to 1.
+        codes: (n,) each row's class.
+        rows: Those to calibrate; at least one.
+        problem: The graph and the labels.
+        checks: Labels that played no part in their own check.
+        second_opinion: (n,) each row's class by means that owe nothing to the graph.
     """
-    if not len(rows):
-        return None
-    prior, classes = PRIOR if second_opinion is None else PRIOR_WITH_OPINION, probabilities.shape[1]
-    signs_of = signs(probabilities, codes, rows, problem, second_opinion)
-    log_odds = in_spans(lambda part: sum(map(np.multiply, prior, signs_of(part))), len(rows), float)
-    places, is_right = checks
-    # Labels need not be as frequent as their classes, so each counts for its class's share of the rows.
-    truth = problem.targets[places].argmax(axis=1)
-    shares = np.bincount(codes[rows], minlength=classes) / len(rows) + 0.25 / classes
-    trust = problem.trust[places]
-    weights = trust * shares[truth] / np.bincount(truth, trust, classes)[truth]
-    count = weights.sum() ** 2 / (weights @ weights) if len(places) else 0.0
-    rate = np.average(is_right, weights=weights) if len(places) else 0.0
+    classes = probabilities.shape[1]
+    features = CalibrationFeatures(probabilities, codes, rows, problem, second_opinion)
+    coefficients = COEFFICIENTS if second_opinion is None else COEFFICIENTS_WITH_OPINION
+    log_odds = in_spans(lambda span: sum(map(np.multiply, coefficients, features.columns(span))), len(rows), float)
+    hits = hit_rate(checks, problem, codes[rows])
+    shift = _posterior_shift(sample_rows(log_odds, 1024), hits, classes)
+    chances = in_spans(lambda span: _chance(log_odds[span] + shift, classes), len(rows), float)
+    return Calibration(chances, wilson_interval(hits))
 
-    shifts = np.linspace(-10, 10, 101)
-    means = _chance(sample_rows(log_odds, 1024)[:, None] + shifts, classes).mean(axis=0).clip(1e-6, 1 - 1e-6)
-    belief = count * (rate * np.log(means) + (1 - rate) * np.log1p(-means)) - (shifts / PRIOR_SPREAD) ** 2 / 2
-    expected = np.average(means, weights=np.exp(belief - belief.max()))
-    shift = np.interp(expected, means, shifts)
-    chances = in_spans(lambda part: _chance(log_odds[part] + shift, classes), len(rows), float)
-    run_split(_set_best, len(rows), probabilities, rows, codes, chances)
-    if len(places) < FEWEST_CHECKS:
-        return None
-    middle, width = rate + Z_95**2 / (2 * count), Z_95 * np.sqrt(rate * (1 - rate) / count + (Z_95 / count) ** 2 / 4)
-    low, high = np.array([middle - width, middle + width]) / (1 + Z_95**2 / count)
-    return Accuracy(float(rate), float(max(0, low)), float(min(1, high)), len(places))
+
+def _posterior_shift(log_odds: np.ndarray, hits: HitRate, classes: int) -> float:
+    mean_chances = _chance(log_odds[:, None] + SHIFTS, classes).mean(axis=0).clip(1e-6, 1 - 1e-6)
+    log_likelihood = hits.rate * np.log(mean_chances) + (1 - hits.rate) * np.log1p(-mean_chances)
+    log_posterior = hits.effective_count * log_likelihood - (SHIFTS / SHIFT_SPREAD) ** 2 / 2
+    expected = np.average(mean_chances, weights=np.exp(log_posterior - log_posterior.max()))
+    return float(np.interp(expected, mean_chances, SHIFTS))
 
 
 def _chance(log_odds: np.ndarray, classes: int) -> np.ndarray:
@@ -75,65 +75,9 @@ def _chance(log_odds: np.ndarray, classes: int) -> np.ndarray:
     return np.asarray(1 / classes + (1 - 1 / classes) * expit(log_odds).clip(1e-4, 1 - 1e-6))
 
 
-def signs(
-    probabilities: np.ndarray, codes: np.ndarray, rows: np.ndarray, problem: Problem, second_opinion: np.ndarray | None
-) -> Callable[[slice], list[Any]]:
-    """What tells a right label from a wrong one, in terms that mean the same for every method and data set.
-
-    Returns a function that gives these signs for a span of `rows`.
-    """
-    weights, (count, classes), found = problem.graph.weights, probabilities.shape, codes[rows]
-    margins, agreement, around = np.empty((3, count))
-    run_split(_measure, count, probabilities, codes, weights.indptr, weights.indices, weights.data, margins, agreement)
-    run_split(_smooth, count, weights.indptr, weights.indices, weights.data, agreement, around)
-    around = around[rows]
-    margins = margins[rows] + 1e-3 * around
-    ordered, shares = np.sort(sample_rows(margins, 1024)), np.bincount(found, minlength=classes) / len(rows)
-    normal_scores = ndtri((np.arange(2 * len(ordered) + 1) + 1) / (2 * len(ordered) + 2))
-    # Edges that cross classes, against what chance would give: near 1 if the answer ignores the graph or is one class.
-    cut = (1.01 - around.mean()) / (1.01 - shares @ shares)
-    overall = 1, np.log(cut), np.log(min(len(problem.rows) / classes, 50)), np.log(classes)
-    sizes = np.log((shares * classes).clip(np.exp(-2), np.exp(2)))
-    if second_opinion is not None:
-        agrees = second_opinion[rows] == found
-        by_class, agreeing = (np.bincount(found, agrees, classes) + 1) / (shares * len(rows) + 2), agrees.mean()
-
-    def signs_of(part: slice) -> list[Any]:
-        ranks = ordered.searchsorted(margins[part], "left") + ordered.searchsorted(margins[part], "right")
-        columns = [normal_scores[ranks], np.log(1.02 - around[part]), sizes[found[part]], *overall]
-        return columns if second_opinion is None else [*columns, agrees[part], by_class[found[part]], agreeing]
-
-    return signs_of
-
-
-@kernel
-def _smooth(
-    start: int, stop: int, starts: np.ndarray, columns: np.ndarray, weights: np.ndarray, values: np.ndarray,
-    out: np.ndarray,
-) -> None:  # fmt: skip
-    """Half of each row's own value, and half of its neighbours' mean."""
-    for row in range(start, stop):
-        mass, total = 1e-300, 0.0
-        for edge in range(starts[row], starts[row + 1]):
-            mass, total = mass + weights[edge], total + weights[edge] * values[np.uint32(columns[edge])]
-        out[row] = min((values[row] + total / mass) / 2, 1.0)
-
-
-@kernel
-def _measure(
-    start: int, stop: int, probabilities: np.ndarray, codes: np.ndarray, starts: np.ndarray, columns: np.ndarray,
-    weights: np.ndarray, margins: np.ndarray, agreement: np.ndarray,
-) -> None:  # fmt: skip
-    """Each row's lead over its second class, and the share of its edge weight that stays within its class."""
-    for row in range(start, stop):
-        second = inside = total = 0.0
-        for column in range(probabilities.shape[1]):
-            value = probabilities[row, column] * (column != codes[row])
-            second = value if value > second else second
-        for edge in range(starts[row], starts[row + 1]):
-            total += weights[edge]
-            inside += weights[edge] * (codes[columns[edge]] == codes[row])
-        margins[row], agreement[row] = 1 - second / probabilities[row, codes[row]], inside / total if total else 0.0
+def rescale_in_place(probabilities: np.ndarray, codes: np.ndarray, rows: np.ndarray, chances: np.ndarray) -> None:
+    """Give the best class of each of `rows` its chance, and keep the order of the other classes."""
+    run_split(_set_best, len(rows), probabilities, rows, codes, chances)
 
 
 @kernel
@@ -143,7 +87,8 @@ def _set_best(
     """Mix each row with certainty or with ignorance until its best class has the given chance."""
     blind = 1 / probabilities.shape[1]
     for position in range(start, stop):
-        row, chance = rows[position], chances[position]
+        row = rows[position]
+        chance = chances[position]
         best = probabilities[row, codes[row]]
         kept = (1 - chance) / (1 - best) if chance > best else (chance - blind) / (best - blind)
         for column in range(probabilities.shape[1]):

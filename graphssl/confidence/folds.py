@@ -1,30 +1,72 @@
 """Holds labels out, to see how a method does on rows whose class is known."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from graphssl.confidence.copies import copy_groups
 from graphssl.methods.method import Problem
 
-FOLDS = 5
-ENOUGH = 150  # held-out labels; more would barely narrow the estimate
-WORK = 4e6  # scores that all folds together may compute, unless a single fold is more
+FOLDS = 5  # each fold then keeps four fifths of the labels, so it does nearly as well as the full fit
+ENOUGH_CHECKS = 150  # Wilson's interval is then within 8 points either way, and narrows only as the square root
+# Two limits on the time that the refits take. There is always one fold, however dear.
+MOST_SCORES = 4e6  # rows × classes, over all folds
+MOST_COLUMNS = 100  # classes, over all folds
 
 
-def folds(problem: Problem, cost: float = 1) -> Iterator[tuple[Problem, np.ndarray]]:
-    """Each fold's problem, and the places in `problem.rows` that it hides. No class loses its last label."""
-    classes, count = problem.targets.argmax(axis=1), problem.targets.shape[1]
-    shuffled = np.random.default_rng(problem.random_state).permutation(len(classes))
-    order = shuffled[np.argsort(classes[shuffled], kind="stable")]
-    order = order[np.bincount(classes)[classes[order]] > 1]
-    most = min(FOLDS, len(order), max(1, int(WORK / (cost * len(problem.graph) * count))), max(1, 100 // count))
-    for fold in range(most):
-        hidden = np.sort(order[fold::FOLDS])
-        kept = np.delete(np.arange(len(classes)), hidden)
-        yield (
-            replace(problem, rows=problem.rows[kept], targets=problem.targets[kept], trust=problem.trust[kept]),
-            hidden,
-        )
-        if (fold + 1) * len(hidden) >= ENOUGH:
+class Fold(NamedTuple):
+    problem: Problem  # without the held-out labels and their copies
+    held_out: np.ndarray  # places in the full problem's `rows`, one for each group of copies
+
+
+@dataclass(frozen=True)
+class Checks:
+    """Labels that were held out, and whether each was found without it."""
+
+    places: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # in `Problem.rows`
+    is_right: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
+
+
+def folds(problem: Problem, cost: float = 1) -> Iterator[Fold]:
+    """Stratified folds of the labels, as many as are worth their time; `cost` is one fit's, in linear solves.
+
+    Copies of a row leave together and are checked once, or they would vouch for each other. No class loses its last
+    label.
+    """
+    classes = problem.targets.argmax(axis=1)
+    groups = copy_groups(problem.graph, problem.rows)
+    candidates = _candidates(classes, groups, problem.random_state)
+    columns = problem.targets.shape[1]
+    affordable = min(int(MOST_SCORES / (cost * len(problem.graph) * columns)), MOST_COLUMNS // columns)
+    for number in range(min(FOLDS, len(candidates), max(1, affordable))):
+        held_out = _spare_last_labels(np.sort(candidates[number::FOLDS]), classes, groups)
+        if len(held_out):
+            yield Fold(problem.keeping(~_is_among(groups, groups[held_out])), held_out)
+        if (number + 1) * len(held_out) >= ENOUGH_CHECKS:
             break
+
+
+def _candidates(classes: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
+    """A random label of each group, sorted by class so that every fifth one makes a stratified fold."""
+    shuffled = np.random.default_rng(seed).permutation(len(classes))
+    if groups.max() + 1 < len(groups):
+        firsts = np.unique(groups[shuffled], return_index=True)[1]
+        shuffled = shuffled[np.sort(firsts)]
+    ordered = shuffled[np.argsort(classes[shuffled], kind="stable")]
+    has_peers = np.bincount(classes[ordered]) > 1
+    return ordered[has_peers[classes[ordered]]]
+
+
+def _spare_last_labels(held_out: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Copies may carry different labels, so a group can take with it the last label of another class."""
+    is_kept = ~_is_among(groups, groups[held_out])
+    is_emptied = np.bincount(classes, is_kept) == 0
+    return held_out[~_is_among(groups, groups[is_emptied[classes]])[held_out]]
+
+
+def _is_among(groups: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    is_chosen = np.zeros(len(groups), bool)
+    is_chosen[chosen] = True
+    return is_chosen[groups]

@@ -1,7 +1,6 @@
 """Cross-validation for learners that use unlabelled rows."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, KFold, StratifiedKFold
@@ -9,6 +8,8 @@ from sklearn.model_selection import BaseCrossValidator, KFold, StratifiedKFold
 from graphssl.data.labels import AUTO, as_column, encode_labels
 from graphssl.data.targets import REGRESSION, encode_targets
 from graphssl.errors import InputError
+from graphssl.pipelines.config import Data
+from graphssl.runtime.seeds import RandomState, as_seed
 
 
 class HideLabels(BaseCrossValidator):
@@ -18,41 +19,51 @@ class HideLabels(BaseCrossValidator):
     as new rows. `hide` keeps those rows in the graph too and blanks their labels, for `transduction_`.
 
     Args:
+        n_splits: The number of folds.
         regression: Whether y holds numbers. Classes are stratified.
+        unlabeled: The value in y that means "no label"; see `propagate`.
+        random_state: Seeds the folds.
+
+    Examples:
+        >>> from graphssl import HideLabels
+        >>> y = [0, 0, 1, 1, -1, -1]
+        >>> [(len(train), len(test)) for train, test in HideLabels(2).split(y, y)]
+        [(4, 2), (4, 2)]
     """
 
     def __init__(
-        self, n_splits: int = 5, *, regression: bool = False, unlabeled: Any = AUTO, random_state: int = 0
+        self, n_splits: int = 5, *, regression: bool = False, unlabeled: object = AUTO, random_state: RandomState = 0
     ) -> None:
-        self.n_splits, self.regression, self.unlabeled, self.random_state = (
-            n_splits,
-            regression,
-            unlabeled,
-            random_state,
-        )
+        self.n_splits = n_splits
+        self.regression = regression
+        self.unlabeled = unlabeled
+        self.random_state = random_state
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: Data = None, y: Data = None, groups: Data = None) -> int:
         return self.n_splits
 
-    def _iter_test_indices(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[np.ndarray]:
-        if self.regression:
-            rows, codes, folds = encode_targets(y, len(y), self.unlabeled, REGRESSION).rows, None, KFold
-        else:
-            labels = encode_labels(y, None, self.unlabeled)
-            rows, codes, folds = labels.rows, labels.codes[labels.rows], StratifiedKFold
-        if (len(rows) if codes is None else np.bincount(codes).max()) < self.n_splits:
-            raise InputError(f"There are too few labels for {self.n_splits} folds.")
-        for _, held_out in folds(self.n_splits, shuffle=True, random_state=self.random_state).split(rows, codes):
-            yield rows[held_out]
-
-    def hide(self, y: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def hide(self, y: Data) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each fold, a copy of y without the fold's labels, and the fold's rows."""
-        if self.regression:
-            column, marker = np.array(y, float), np.nan
-        else:
-            column, marker = as_column(y, None), encode_labels(y, None, self.unlabeled).marker
-            column = column.astype(object) if marker is None else column
+        marker = np.nan if self.regression else encode_labels(y, None, self.unlabeled).marker
+        column = np.array(y, float) if self.regression else as_column(y, None)
+        if marker is None:
+            column = column.astype(object)
         for rows in self._iter_test_indices(y=y):
             hidden = column.copy()
             hidden[rows] = marker
             yield hidden, rows
+
+    def _iter_test_indices(self, X: Data = None, y: Data = None, groups: Data = None) -> Iterator[np.ndarray]:
+        if self.regression:
+            rows = encode_targets(y, len(y), self.unlabeled, REGRESSION).rows
+            strata = np.zeros(len(rows), int)
+        else:
+            labels = encode_labels(y, None, self.unlabeled)
+            rows = labels.rows
+            strata = labels.codes[rows]
+        if np.bincount(strata).max() < self.n_splits:
+            raise InputError(f"There are too few labels for {self.n_splits} folds.")
+        splitter = KFold if self.regression else StratifiedKFold
+        folds = splitter(self.n_splits, shuffle=True, random_state=as_seed(self.random_state))
+        for _, held_out in folds.split(rows, strata):
+            yield rows[held_out]

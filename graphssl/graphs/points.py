@@ -1,26 +1,23 @@
 """What a constructor builds on: the rows, their neighbour lists, and which of them are labelled."""
 
+from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from graphssl.errors import InputError, name_some
-from graphssl.features.fingerprint import fingerprint
-from graphssl.features.prepare import Preparation, choose_preparation
-from graphssl.features.spectrum import COMPONENTS
+from graphssl.features.features import Features
 from graphssl.graphs.edges import Edges
 from graphssl.neighbors import Neighbors, Search
 from graphssl.neighbors.exact import search_within
 from graphssl.neighbors.index import Index
 from graphssl.neighbors.search import unpack
-from graphssl.neighbors.space import Space, make_space
-from graphssl.runtime.rows import Matrix, Step, Streamed, collect, sample_rows, whole
-from graphssl.runtime.tensors import is_tensor, to_host
+from graphssl.neighbors.space import FAST_METRICS, Space, make_space
+from graphssl.runtime.lazy import lazy
+from graphssl.runtime.rows import Matrix, Streamed, collect, sample_rows
+from graphssl.runtime.tensors import to_host
 
-SCALE_NEIGHBORS = 10
+SCALE_NEIGHBORS = 10  # near and far are judged by lists of one length, so that a row's status does not depend on k
 
 
 def spatial(distances: np.ndarray, metric: str | None) -> np.ndarray:
@@ -28,51 +25,142 @@ def spatial(distances: np.ndarray, metric: str | None) -> np.ndarray:
     return np.sqrt(2 * distances) if metric == "cosine" else distances
 
 
-def _unreduced(preparation: Preparation, is_dense: bool, block: Matrix) -> Matrix:
-    rows = preparation.rescaled(block)
-    rows = rows.toarray() if is_dense and sp.issparse(rows) else rows
-    return rows if is_tensor(rows) else rows.astype(np.result_type(rows.dtype, np.float32), copy=False)
+class NeighborCache:
+    """Searches once, and serves every shorter list from the longest so far."""
+
+    def __init__(self, matrix: Matrix | None, search: Search, found: Neighbors | None) -> None:
+        self.matrix = matrix
+        self.search = search
+        self.found = found
+        self.n_rows = len(found or ()) if matrix is None else int(matrix.shape[0])
+        if found is not None and len(found) != self.n_rows:
+            raise InputError(f"The neighbour lists have {len(found):,} rows, but X has {self.n_rows:,}.")
+
+    @lazy
+    def space(self) -> Space:
+        if self.matrix is None:
+            raise InputError("This graph needs the features as well: pass X, with the lists as neighbors=.")
+        return make_space(self.matrix, self.search.metric)
+
+    def nearest(self, k: int) -> Neighbors:
+        k = min(k, self.n_rows - 1)
+        found = self.found
+        if found is None or found.k < k:
+            if found is not None and self.matrix is None:
+                raise InputError(f"This graph needs {k} neighbours per row, but the given lists hold {found.k}.")
+            found = self.search.run(self.space, max(k, SCALE_NEIGHBORS))
+            self.found = found
+        return found.nearest(k)
+
+    def nearby(self) -> Neighbors:
+        if self.matrix is None and self.found is not None:
+            return self.found.nearest(SCALE_NEIGHBORS)
+        return self.nearest(SCALE_NEIGHBORS)
+
+    @lazy
+    def radii(self) -> np.ndarray:
+        count = max(1, min(SCALE_NEIGHBORS, self.n_rows // 5))  # in tiny data, ten neighbours would span the classes
+        radii = spatial(self.nearby().nearest(count).radii(), self.search.metric)
+        typical = np.median(sample_rows(radii[radii > 0], 2**14)) if radii.any() else np.float32(0)
+        return np.maximum(radii, typical)
 
 
 class Points:
-    """Searches once, and serves every shorter list from the longest so far.
+    """An immutable view of some rows. The views that are derived from it share its searches.
 
-    Attributes:
-        features: None where only neighbour lists were given.
-        labelled: A mask of the rows that have a label, or None where no labels were given.
-        fingerprint: Of `source`, the caller's features before they were prepared.
+    Args:
+        rows: Prepared `Features`, a checked matrix to search as it is, or None where there are only lists.
+        search: How to find neighbours.
+        given: Lists from an earlier search.
     """
 
-    def __init__(
-        self, features: Matrix | None, search: Search, given: Neighbors | None = None,
-        source: Matrix | None = None, preparation: Preparation | None = None,
-    ) -> None:  # fmt: skip
-        self.features, self.search = features, search
-        self.labelled: np.ndarray | None = None
-        self.source: Matrix = features if source is None else source
-        self.preparation = preparation or Preparation(search.metric)
-        self.found, self.fingerprint = given, None if source is None else fingerprint(source)
-        self.count = len(given) if given is not None else features.shape[0]  # type: ignore[union-attr]
-        if features is not None and features.shape[0] != self.count:
-            raise InputError(f"The neighbour lists have {self.count:,} rows, but X has {features.shape[0]:,}.")
+    def __init__(self, rows: Features | Matrix | None, search: Search, given: Neighbors | None = None) -> None:
+        self._prepared = rows if isinstance(rows, Features) else None
+        self._cache = NeighborCache(rows.matrix if isinstance(rows, Features) else rows, search, given)
+        self._labelled: np.ndarray | None = None
 
     def __len__(self) -> int:
-        return int(self.count)
+        return self._cache.n_rows
 
-    @cached_property
+    def with_labelled(self, is_labelled: np.ndarray) -> "Points":
+        """The same rows and searches, with an (n,) mask of the rows that have a label."""
+        if self._labelled is not None and np.array_equal(self._labelled, is_labelled):
+            return self
+        view = copy(self)
+        vars(view).pop("labelled_compact", None)
+        view._labelled = np.array(is_labelled, bool)
+        return view
+
+    def without_lists(self) -> "Points":
+        """A view that lets go of the neighbour lists, which take half as much memory as a graph."""
+        view = copy(self)
+        if self.features is not None:
+            view._cache = copy(self._cache)
+            view._cache.found = None
+        return view
+
+    @property
+    def features(self) -> Matrix | None:
+        """(n, d) what the search sees; None where only neighbour lists were given."""
+        return self._cache.matrix
+
+    @property
+    def prepared(self) -> Features | None:
+        return self._prepared
+
+    @property
+    def coordinates(self) -> Features | None:
+        """The features, if there are any and the metric is one under which a linear model of them makes sense."""
+        return self._prepared if self.search.metric in FAST_METRICS else None
+
+    @property
+    def search(self) -> Search:
+        return self._cache.search
+
+    @property
     def space(self) -> Space:
-        if self.features is None:
-            raise InputError("This graph needs the features as well: pass X, with the lists as neighbors=.")
-        return make_space(self.features, self.search.metric)
+        return self._cache.space
+
+    @property
+    def labelled(self) -> np.ndarray | None:
+        """(n,) marks the rows that have a label; None where no labels were given."""
+        return None if self._labelled is None else self._labelled.copy()
+
+    @property
+    def fingerprint(self) -> str | None:
+        """A digest of the caller's features."""
+        return None if self._prepared is None else self._prepared.fingerprint
+
+    @property
+    def radii(self) -> np.ndarray:
+        """(n,) the size of each row's neighbourhood.
+
+        None is below the median, so that a knot of near copies does not make its surroundings look far away.
+        """
+        return self._cache.radii
+
+    @property
+    def blank_rows(self) -> np.ndarray:
+        """Rows of which nothing is known, such as text without a word."""
+        return np.empty(0, int) if self._prepared is None else self._prepared.blank_rows
+
+    @lazy
+    def labelled_compact(self) -> np.ndarray | None:
+        """The labelled rows of the compact `coordinates`, in this process's memory; None without coordinates."""
+        return None if self.coordinates is None else np.asarray(self.coordinates.compact[self.labelled_rows()])
+
+    def labelled_rows(self) -> np.ndarray:
+        if self._labelled is None:
+            raise InputError("This graph leans towards the labelled rows, so it needs the labels: pass y=.")
+        return np.flatnonzero(self._labelled)
 
     def neighbors(self, k: int) -> Neighbors:
         """Each row's k nearest (all the others, if there are fewer)."""
-        k = min(k, len(self) - 1)
-        if self.found is None or self.found.k < k:
-            if self.found is not None and self.features is None:
-                raise InputError(f"This graph needs {k} neighbours per row, but the given lists hold {self.found.k}.")
-            self.found = self.search.run(self.space, max(k, SCALE_NEIGHBORS))
-        return self.found.nearest(k)
+        return self._cache.nearest(k)
+
+    def nearby(self) -> Neighbors:
+        """Lists of a fixed length, for judging what is near and what is far whatever the graph's k."""
+        return self._cache.nearby()
 
     def neighbors_among(self, rows: np.ndarray, k: int, radius: float = np.inf) -> Neighbors:
         """A search of some rows only, numbered by their places in `rows`."""
@@ -87,7 +175,8 @@ class Points:
     def distances_to(self, rows: np.ndarray) -> np.ndarray:
         """Every row's distance to the nearest of `rows`."""
         space = self.space
-        index, metric = Index(space.subset(rows), 1, self._follow_up()), space.metric
+        metric = space.metric
+        index = Index(space.subset(rows), 1, self._follow_up())
         if isinstance(space.rows, Streamed):
             distances = collect(space.rows, lambda block: index.query(Space(to_host(block), metric))[1][:, 0])
             distances[space.void] = np.inf
@@ -96,72 +185,28 @@ class Points:
         distances[rows] = 0
         return distances
 
-    def _follow_up(self) -> Search:
-        """Further searches are exact if the first was."""
-        return replace(self.search, backend="exact" if self.found and self.found.backend == "exact" else "auto")
-
-    @property
-    def unreduced(self) -> Step:
-        """Turns rows of `source` into floats, rescaled as prepared but not yet projected."""
-        is_dense = self.preparation.used is None and not (sp.issparse(self.features) and self.space.is_sparse)
-        return partial(_unreduced, self.preparation, is_dense)
-
-    @cached_property
-    def compact(self) -> Matrix:
-        """Dense features that are narrow enough for a full covariance."""
-        features: Any = self.features
-        if sp.issparse(features) or features.shape[1] > COMPONENTS + 1:
-            features = choose_preparation(features, "auto", None).apply(features)
-        elif self.search.metric == "euclidean":
-            return self.space.rows
-        if sp.issparse(features) or features.shape[1] > COMPONENTS + 1:  # too few rows, or all alike, to prepare
-            features = whole(features)[:, : COMPONENTS + 1]
-        return make_space(features.toarray() if sp.issparse(features) else features, "euclidean").rows
-
-    @cached_property
-    def labelled_compact(self) -> np.ndarray:
-        return np.asarray(self.compact[self.labelled_rows()])
-
-    @cached_property
-    def blank_rows(self) -> np.ndarray:
-        """Rows of text without any word. Preparation gives them a place, but nothing is known of them."""
-        if self.source is None or self.preparation.used is None:
-            return np.empty(0, int)
-        return np.flatnonzero(collect(self.source, lambda block: np.ravel((to_host(block) != 0).sum(axis=1)) == 0))
-
-    def labelled_rows(self) -> np.ndarray:
-        if self.labelled is None:
-            raise InputError("This graph leans towards the labelled rows, so it needs the labels: pass y=.")
-        return np.flatnonzero(self.labelled)
-
-    def nearby(self) -> Neighbors:
-        """Lists of a fixed length, for judging what is near and what is far whatever the graph's k."""
-        if self.features is None and self.found:
-            return self.found.nearest(SCALE_NEIGHBORS)
-        return self.neighbors(SCALE_NEIGHBORS)
-
-    @cached_property
-    def radii(self) -> np.ndarray:
-        """The size of each row's neighbourhood.
-
-        None is below the median, so that a knot of near-copies does not make its surroundings look far away.
-        """
-        radii = self.spatial(self.nearby().nearest(max(1, min(SCALE_NEIGHBORS, len(self) // 5))).radii())
-        typical = np.median(sample_rows(radii[radii > 0], 2**14)) if radii.any() else np.float32(0)
-        return np.maximum(radii, typical)
-
     def spatial(self, distances: np.ndarray) -> np.ndarray:
         return spatial(distances, self.search.metric)
 
     def describe(self) -> str:
-        if self.found is None:
+        """The search that has run, if any."""
+        found = self._cache.found
+        if found is None:
             return ""
-        recall = self.found.recall
-        quality = "" if recall is None or self.found.backend == "exact" else f", recall {recall:.3f}"
-        return f"{self.search.metric}, {self.found.backend} search{quality}"
+        quality = "" if found.recall is None or found.backend == "exact" else f", recall {found.recall:.3f}"
+        return f"{self.search.metric}, {found.backend} search{quality}"
 
     def remarks(self) -> list[str]:
-        if self.found is None or self.features is None:
+        """What the caller should know about the rows and the search."""
+        found = self._cache.found
+        if found is None or self.features is None:
             return []
-        blanks = [f"These rows are all zero, so their labels are guesses: {name_some(self.blank_rows)}."]
-        return self.search.remarks(self.space, self.found) + blanks * bool(len(self.blank_rows))
+        remarks = self.search.remarks(self.space, found)
+        if len(self.blank_rows):
+            remarks.append(f"These rows are all zero, so their labels are guesses: {name_some(self.blank_rows)}.")
+        return remarks
+
+    def _follow_up(self) -> Search:
+        """Further searches are exact if the first was."""
+        found = self._cache.found
+        return replace(self.search, backend="exact" if found and found.backend == "exact" else "auto")

@@ -1,27 +1,25 @@
 """What a method is given, what it returns, and the base of every method."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
 
 from graphssl.data.targets import CLASSES, MULTILABEL, REGRESSION
 from graphssl.errors import InputError, check_number
 from graphssl.graphs import Graph, Points
+from graphssl.learners.kernels import KernelExpansion
 from graphssl.linalg import Convergence
 from graphssl.registry import Component
+from graphssl.runtime.lazy import lazy
 from graphssl.runtime.rows import Matrix, whole
 
-if TYPE_CHECKING:
-    from graphssl.learners.kernels import KernelExpansion
-
-SOFT_LABELS, LABEL_WEIGHTS = "soft labels", "label weights"
+SOFT_LABELS = "soft labels"
+LABEL_WEIGHTS = "label weights"
 EVERYTHING = frozenset({CLASSES, SOFT_LABELS, MULTILABEL, REGRESSION, LABEL_WEIGHTS})
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Problem:
     """A graph with targets on some of its rows.
 
@@ -41,18 +39,22 @@ class Problem:
     shares: np.ndarray | None = None
     random_state: int = 0
 
-    @cached_property
+    @lazy
     def is_labelled(self) -> np.ndarray:
         mask = np.zeros(len(self.graph), bool)
         mask[self.rows] = True
         return mask
 
-    @cached_property
+    @lazy
     def is_reached(self) -> np.ndarray:
         """Whether a row's component holds a label."""
         has_label = np.zeros(self.graph.n_components, bool)
         has_label[self.graph.components[self.rows]] = True
         return has_label[self.graph.components]
+
+    def keeping(self, is_kept: np.ndarray) -> "Problem":
+        """The problem with only some of its labels, chosen by an (l,) mask."""
+        return replace(self, rows=self.rows[is_kept], targets=self.targets[is_kept], trust=self.trust[is_kept])
 
     @property
     def weighted_targets(self) -> np.ndarray:
@@ -82,9 +84,6 @@ class Solution:
         allowed: (n, c) factors on the probabilities; 0 rules a class out.
         variance: Each row's posterior variance, for a method that has one.
         expansion: The scores as a function of the features, for a method that labels new rows itself.
-        checks: Places in `rows` that the method held out itself, and whether it got each right.
-        second_opinion: Gives each row's class by other means, which helps calibration.
-        description: What ran, where the method chose.
     """
 
     scores: np.ndarray
@@ -94,10 +93,7 @@ class Solution:
     is_signed: bool = False
     allowed: np.ndarray | None = None
     variance: np.ndarray | None = None
-    expansion: "KernelExpansion | None" = None
-    checks: tuple[np.ndarray, np.ndarray] | None = None
-    second_opinion: Callable[[], np.ndarray] | None = None
-    description: str | None = None
+    expansion: KernelExpansion | None = None
 
 
 class Method(Component):
@@ -117,6 +113,11 @@ class Method(Component):
     def lean(self) -> "Method":
         """The method without outputs that do not affect the labels."""
         return self
+
+    @property
+    def has_prior(self) -> bool:
+        """Whether it was given scores made elsewhere. They may have seen any label, so none can be held out."""
+        return self.get_params().get("prior") is not None
 
     def require(self, need: str) -> None:
         if need not in self.supports:

@@ -1,136 +1,134 @@
 """Labels for some rows, with how sure each is."""
 
-import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy.sparse as sp
 
-from graphssl.confidence.status import DISTANT, GIVEN, STATUSES, UNREACHED
-from graphssl.data.targets import REGRESSION
+from graphssl.confidence.status import STATUSES
+from graphssl.pipelines.certainty import Certainty
+from graphssl.pipelines.inputs import Origin
+from graphssl.runtime.lazy import Deferred, lazy
+from graphssl.runtime.readonly import ReadOnlyArrays, read_only
 
 if TYPE_CHECKING:
     import pandas
 
-    from graphssl.confidence.calibration import Accuracy
+CLASSES_SHOWN = 12  # about one line of a terminal
 
-CLASSES_SHOWN = 12
-_CALIBRATING = threading.RLock()
-
-
-@dataclass
-class Sureness:
-    probabilities: Any
-    confidence: np.ndarray
-    accuracy: "Accuracy | None" = None
+Lines = list[tuple[str, str]]
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class Prediction:
-    """One entry per row, in the caller's order.
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Prediction(ReadOnlyArrays):
+    """One entry per row, in the caller's order. The arrays are read-only: copy one to change it.
 
     Attributes:
         labels: (n,) in the caller's own values; the unlabelled marker where a row is unreached.
             For tags, (n, m) 0s and 1s, or -1 if unreached. For regression, the numbers, or NaN.
         classes: (c,) sorted; empty for tags and regression.
-        probabilities: (n, c), with rows that sum to 1. For tags, each one's own; for regression, no columns.
-            A sparse array after `top=`.
-        confidence: (n,) the probability that the label is right. For tags, that of the least sure; NaN on
-            the rows that regression inferred.
+        codes: (n,) each row's place in `classes`, or -1; None for tags and regression.
+        status_codes: (n,) each row's `status` as a number.
+        tag_names: (m,) where y listed the tags by name.
     """
 
     labels: np.ndarray
-    classes: np.ndarray
-    codes: np.ndarray | None
+    classes: np.ndarray = field(default_factory=lambda: np.empty(0))
+    codes: np.ndarray | None = None
     status_codes: np.ndarray
-    so_far: Sureness  # `refine` calibrates it, in place
-    refine: Callable[[], Sureness] | None = None
+    tag_names: np.ndarray | None = None
+    _origin: Origin
+    _certainty: Deferred[Certainty]
 
     @property
-    def sureness(self) -> Sureness:
-        """Calibration refits the method a few times, so it waits until it is asked for."""
-        with _CALIBRATING:
-            if self.refine:
-                self.so_far, self.refine = self.refine(), None
-        return self.so_far
-
-    @property
-    def probabilities(self) -> Any:
-        return self.sureness.probabilities
+    def probabilities(self) -> np.ndarray | sp.csr_array:
+        """(n, c), with rows that sum to 1; sparse after `top=`. For tags, each one's own; for regression, none."""
+        return read_only(self._certainty().probabilities)
 
     @property
     def confidence(self) -> np.ndarray:
-        return self.sureness.confidence
+        """(n,) the probability that the label is right. For tags, that of the least sure; NaN for inferred numbers."""
+        return read_only(self._certainty().confidence)
 
-    @classmethod
-    def of_values(cls, task: str, values: np.ndarray, status: np.ndarray) -> "Prediction":
-        if task == REGRESSION:
-            labels, probabilities = values, np.empty((len(values), 0))
-            confidence = np.where(status == GIVEN, 1, np.nan)
-        else:
-            labels, probabilities = (values > 0.5).astype(int), values
-            confidence = np.maximum(values, 1 - values).reshape(len(values), -1).min(axis=1)
-            labels[status == UNREACHED] = -1
-            confidence[status == DISTANT] /= 2
-        confidence[status == UNREACHED] = 0
-        return cls(
-            labels=labels,
-            classes=np.empty(0),
-            so_far=Sureness(probabilities, confidence),
-            codes=None,
-            status_codes=status,
-        )
-
-    @cached_property
+    @lazy
     def status(self) -> np.ndarray:
         """(n,) "given", "inferred", "distant", "unreached" or "repaired"."""
-        return np.array(STATUSES)[self.status_codes]
+        return read_only(np.array(STATUSES)[self.status_codes])
 
-    def columns(self) -> dict[str, Any]:
-        """`id`, `label`, `confidence` and `status`; several outputs are `label_0`, `label_1`, ..."""
-        wide = {f"label_{i}": column for i, column in enumerate(self.labels.T)} if self.labels.ndim > 1 else None
-        return {
-            "id": self._ids(),
-            **(wide or {"label": self.labels}),
-            "confidence": self.confidence,
-            "status": self.status,
-        }
+    @property
+    def ids(self) -> np.ndarray:
+        """(n,) the rows' names, or their numbers if they have none."""
+        return np.arange(len(self.labels)) if self._origin.ids is None else read_only(self._origin.ids)
+
+    @property
+    def remarks(self) -> list[str]:
+        """What was skipped or noticed on the way."""
+        return list(self._origin.remarks)
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """`id`, `label`, `confidence` and `status`. Several outputs are `label_0`, `label_1`, ... or `label_<name>`."""
+        if self.labels.ndim == 1:
+            labels = {"label": self.labels}
+        else:
+            names = range(self.labels.shape[1]) if self.tag_names is None else self.tag_names
+            labels = {f"label_{name}": column for name, column in zip(names, self.labels.T, strict=True)}
+        return {"id": self.ids, **labels, "confidence": self.confidence, "status": self.status}
 
     def to_frame(self) -> "pandas.DataFrame":
-        """The `columns` as a table."""
+        """The `columns` as a table. It has the index of X, so its columns can be assigned to X."""
         import pandas
 
-        return pandas.DataFrame(self.columns())
+        return pandas.DataFrame(self.columns(), index=self._origin.index, copy=True)
 
     def summary(self) -> str:
         """A few lines on what was done and what came out."""
-        return "\n".join(f"{name:<9}{text}" for name, text in self.summary_lines())
+        return _as_text(self.summary_lines())
 
-    def facts(self) -> dict[str, Any]:
+    def summary_lines(self) -> Lines:
+        """The summary as pairs of a name and a text."""
+        return self._count_lines() + self._remark_lines()
+
+    def facts(self) -> dict[str, object]:
         """The summary as plain data."""
-        counts = np.bincount(self.status_codes, minlength=len(STATUSES)).tolist()
-        sizes = (
-            [] if self.codes is None else np.bincount(self.codes[self.codes >= 0], minlength=len(self.classes)).tolist()
-        )
-        classes = dict(zip(map(str, self.classes), sizes, strict=True))
-        return {"rows": len(self.labels), "status": dict(zip(STATUSES, counts, strict=True)), "classes": classes}
+        return {
+            "rows": len(self.labels),
+            "status": dict(zip(STATUSES, self._status_counts(), strict=True)),
+            "classes": dict(zip(map(str, self.classes), self._class_counts().tolist(), strict=True)),
+            "remarks": self.remarks,
+        }
 
     def __repr__(self) -> str:
-        return self.summary()
+        return _as_text(self._brief_lines())
 
-    def _ids(self) -> Sequence[Any] | np.ndarray:
-        return np.arange(len(self.labels))
+    def _brief_lines(self) -> Lines:
+        """What is known without a calibration or an audit."""
+        return self._count_lines()
 
-    def summary_lines(self) -> list[tuple[str, str]]:
-        counts = np.bincount(self.status_codes, minlength=len(STATUSES))
-        statuses = ", ".join(f"{count:,} {name}" for name, count in zip(STATUSES, counts, strict=True) if count)
+    def _status_counts(self) -> list[int]:
+        return np.bincount(self.status_codes, minlength=len(STATUSES)).tolist()
+
+    def _class_counts(self) -> np.ndarray:
+        if self.codes is None:
+            return np.empty(0, int)
+        return np.bincount(self.codes[self.codes >= 0], minlength=len(self.classes))
+
+    def _count_lines(self) -> Lines:
+        counts = zip(STATUSES, self._status_counts(), strict=True)
+        statuses = ", ".join(f"{count:,} {name}" for name, count in counts if count)
         lines = [("rows", f"{len(self.labels):,}: {statuses}")]
         if self.codes is not None:
-            shares = np.bincount(self.codes[self.codes >= 0], minlength=len(self.classes)) / len(self.codes)
+            shares = self._class_counts() / len(self.codes)
             shown = np.sort(np.argsort(-shares, kind="stable")[:CLASSES_SHOWN])
-            hidden = f", and {len(shares) - len(shown):,} smaller" if len(shown) < len(shares) else ""
             listed = ", ".join(f"{self.classes[code]} ({shares[code]:.1%})" for code in shown)
-            lines.append(("classes", f"{len(shares):,}: {listed}{hidden}"))
+            if len(shown) < len(shares):
+                listed += f", and {len(shares) - len(shown):,} smaller"
+            lines.append(("classes", f"{len(shares):,}: {listed}"))
         return lines
+
+    def _remark_lines(self) -> Lines:
+        return [("note", remark) for remark in self.remarks]
+
+
+def _as_text(lines: Lines) -> str:
+    return "\n".join(f"{name:<9}{text}" for name, text in lines)

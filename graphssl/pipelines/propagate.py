@@ -1,52 +1,58 @@
 """`propagate`: features and a few labels in, every label out."""
 
-import warnings
-from typing import Any
+from typing import TYPE_CHECKING
 
 from graphssl.data.labels import AUTO, Labels
-from graphssl.data.targets import check_trusted
-from graphssl.errors import GraphSSLWarning, InputError, check_choice, check_count
-from graphssl.graphs import Constructor, Graph
-from graphssl.methods import Method
 from graphssl.neighbors import Neighbors
-from graphssl.pipelines.classify import classify
-from graphssl.pipelines.interpolate import interpolate
-from graphssl.pipelines.repair import classify_with_repair
+from graphssl.pipelines.config import Config, Data, GraphChoice, MethodChoice, Option
+from graphssl.pipelines.inputs import Origin, read_inputs, read_targets, read_trusted
+from graphssl.pipelines.outcome import classify, interpolate
+from graphssl.pipelines.plan import make_plan
 from graphssl.pipelines.result import Result
-from graphssl.pipelines.setup import Job, set_up
-from graphssl.runtime.placement import placement, use_resources
+from graphssl.pipelines.solver import warn_unless_converged
+from graphssl.pipelines.stages import link
 from graphssl.runtime.progress import stage, timed_stages
+from graphssl.runtime.resources import DeviceName, use_resources
+from graphssl.runtime.seeds import RandomState, as_seed
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def propagate(
-    X: Any,
-    y: Any,
+    X: Data,
+    y: Data = None,
     *,
     features: str = AUTO,
-    graph: str | Constructor | Graph = AUTO,
-    method: str | Method = AUTO,
+    graph: GraphChoice = AUTO,
+    method: MethodChoice = AUTO,
     neighbors: Neighbors | None = None,
-    unlabeled: Any = AUTO,
+    unlabeled: object = AUTO,
     task: str = AUTO,
-    class_prior: Any = None,
-    label_weights: Any = None,
+    class_prior: Data = None,
+    label_weights: Data = None,
     noise: str = "keep",
-    trusted: Any = None,
+    trusted: Data = None,
     connect: bool = True,
-    random_state: int = 0,
+    random_state: RandomState = 0,
     top: int | None = None,
     n_jobs: int | None = None,
-    device: Any = None,
-    client: Any = None,
-    **options: Any,
+    device: DeviceName = None,
+    client: "Client | None" = None,
+    **options: Option,
 ) -> Result:
     """Label every row from the few labels in y.
 
+    Whatever has ids or an index is joined to the rows by them: y, `graph`, `label_weights`, `trusted` and `prior`.
+
     Args:
-        X: Dense or sparse features, distances (`metric="precomputed"`), `Neighbors`, or a `Graph`.
-        y: One label per row. None, NaN, NA and blanks are unlabelled; so is -1 where none of those appears.
+        X: Dense or sparse features, a table, AnnData, a graph, or the path of a file that holds one of these.
+            Also distances (`metric="precomputed"`) or `Neighbors`.
+        y: One label per row, a column's name, or a mapping from ids; by default, the labels that a file holds.
+            None, NaN, NA and blanks are unlabelled; so is -1 where none of those appears.
         features: "auto" prepares the features as they need; "raw" uses them as given.
-        graph: A name, "module:Class", a constructor, or a `Graph` over the rows of X.
+        graph: How to build the graph: a name, "module:Class" or a constructor. Or a graph over the rows of X:
+            a `Graph`, a NetworkX graph or a path.
         method: A name, "module:Class", or a method that holds its own options.
         neighbors: An earlier search of X to reuse.
         unlabeled: The value in y that means "no label", if the rule above does not suit.
@@ -58,42 +64,63 @@ def propagate(
         noise: "repair" distrusts the labels that `audit_labels` doubts, and marks the rows whose class then changes.
         trusted: Row numbers, or a mask, of labels that repair must keep.
         connect: Join components that no label reaches by their shortest edges, so that every row gets one.
-        random_state: Seeds everything that draws at random.
+        random_state: Seeds everything that draws at random; None draws a fresh seed.
         top: Keep only each row's most probable classes, this many: `probabilities` and `scores` are then sparse.
         n_jobs: Threads; by default, every core.
         device: "cuda" searches and solves on a GPU, through PyTorch. By default, only if X is there already.
         client: A `dask.distributed.Client` to search and solve on. X may then be a Dask or Zarr array.
         **options: The search's (`metric`, `backend`, `recall`), the graph's (`k`, `weights`, ...) and the
             method's (`alpha`, ...). One that applies to none of them is an error.
+
+    Returns:
+        A label, a confidence and a status for each row, in the order of X.
+
+    Raises:
+        InputError: The data or an option cannot be used.
+
+    Examples:
+        >>> import graphssl
+        >>> X = [[0], [1], [2], [7], [8], [9]]
+        >>> result = graphssl.propagate(X, ["low", None, None, None, None, "high"], k=2)
+        >>> result.labels.tolist()
+        ['low', 'low', 'low', 'high', 'high', 'high']
+        >>> result.status[:2].tolist()
+        ['given', 'inferred']
     """
-    check_choice("noise", noise, ("keep", "repair"))
-    if trusted is not None and noise != "repair":
-        raise InputError("trusted applies only with noise='repair'; otherwise every label is kept.")
-    if top is not None:
-        check_count("top", top)
-    job = Job(method, task, class_prior, label_weights)
+    config = Config(
+        features=features,
+        graph=graph,
+        method=AUTO if method is None else method,
+        neighbors=neighbors,
+        unlabeled=unlabeled,
+        task=task,
+        class_prior=class_prior,
+        label_weights=label_weights,
+        noise=noise,
+        trusted=trusted,
+        connect=connect,
+        random_state=as_seed(random_state),
+        top=top,
+        options=options,
+    )
     with use_resources(n_jobs, device, client, X), timed_stages() as seconds:
-        with stage("prepare"):
-            setup = set_up(
-                X, y, features=features, graph=graph, neighbors=neighbors, unlabeled=unlabeled, connect=connect,
-                random_state=random_state, job=job, **options,
-            )  # fmt: skip
-        if top is not None and not isinstance(setup.targets, Labels):
-            raise InputError(f"top is for classes, not for {setup.targets.task}.")
-        with stage("solve"):
-            if noise == "keep":
-                result = classify(setup) if isinstance(setup.targets, Labels) else interpolate(setup)
-            elif isinstance(setup.targets, Labels):
-                result = classify_with_repair(setup, check_trusted(trusted, len(setup.graph)))
-            else:
-                raise InputError(f"noise='repair' is for classes, not for {setup.targets.task}.")
-        if placement().client is not None:
-            result.leave_cluster()
-        if top is not None:
-            result.keep_top(top)
-    result.seconds = seconds
-    if not result.convergence.converged:
-        residual = result.convergence.residual
-        message = f"The solver stopped at residual {residual:.0e}; the graph's weights may span too wide a range."
-        warnings.warn(message, GraphSSLWarning, stacklevel=2)
-    return result
+        result = run_propagation(X, y, config)
+    warn_unless_converged(result.convergence)
+    return result.with_seconds(seconds)
+
+
+def run_propagation(X: Data, y: Data, config: Config) -> Result:
+    """The stages in order, on the resources that are in use."""
+    with stage("prepare"):
+        inputs = read_inputs(X, y, config)
+        targets = read_targets(inputs.dataset, config)
+        is_trusted = read_trusted(inputs.dataset, config)
+        plan = make_plan(config, inputs, targets)
+        linked = link(inputs, targets, plan, config)
+        origin = Origin.of(inputs.dataset)
+        del inputs  # a file's cells need not outlive their encoding
+    assert plan.solver is not None
+    with stage("solve"):
+        if isinstance(targets, Labels):
+            return classify(linked, plan.solver, origin, config, is_trusted)
+        return interpolate(linked, targets, plan.solver, origin)

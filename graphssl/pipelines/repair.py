@@ -1,48 +1,76 @@
 """Propagation that distrusts the labels that look wrong."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphssl.audit import audit_setup
+from graphssl.audit import Audit, audit_problem
+from graphssl.confidence.folds import Checks
 from graphssl.confidence.status import GIVEN, REPAIRED
-from graphssl.data.labels import Labels
-from graphssl.methods import WNLL, Auto
+from graphssl.methods import WNLL, Method, Problem
 from graphssl.methods.method import LABEL_WEIGHTS
-from graphssl.pipelines.classify import classify
-from graphssl.pipelines.result import Result
-from graphssl.pipelines.setup import Setup
+from graphssl.pipelines.certainty import Certainty, class_certainty
+from graphssl.pipelines.scores import ClassScores
 
-DOUBT_POWER = 1.5
-SOFTENING = 4
+# Chosen on the data sets of docs/labelling.md.
+DOUBT_POWER = 1.5  # a label's weight is its chance of being right, to this power
+SOFTENING = 4  # WNLL's boost is gone once the audit doubts one label in this many
 
 
-def classify_with_repair(setup: Setup, is_trusted: np.ndarray | None) -> Result:
-    """Weigh each label by its chance of being right, or drop the flagged ones if the method takes no weights.
+@dataclass(frozen=True, eq=False)
+class Distrust:
+    """Weighs each label by its chance of being right, or drops the flagged ones if the method takes no weights."""
 
-    A flagged label is replaced only where its neighbours then favour another class.
+    method: Method
+    classes: np.ndarray
+    is_trusted: np.ndarray | None
+
+    def __call__(self, problem: Problem) -> Problem:
+        return self.following(audit_problem(problem, self.classes, self.is_trusted), problem)
+
+    def following(self, audit: Audit, problem: Problem) -> Problem:
+        in_row_order = np.argsort(audit.rows)
+        if LABEL_WEIGHTS not in self.method.supports:
+            return problem.keeping(~audit.flagged[in_row_order])
+        trust = (1.001 - audit.score[in_row_order]) ** DOUBT_POWER  # weights must stay positive
+        if isinstance(self.method, WNLL):  # its boost lets one label sway a region, so noise takes that back
+            boost = max(1, len(problem.graph) / len(trust) / 2)
+            trust *= boost ** -min(1, SOFTENING * audit.score.mean())
+        return replace(problem, trust=trust * problem.trust)
+
+
+@dataclass(frozen=True, eq=False)
+class Repairs:
+    """What becomes of s flagged labels."""
+
+    rows: np.ndarray  # (s,)
+    probabilities: np.ndarray  # (s, c)
+    is_changed: np.ndarray  # (s,)
+
+    def relabel(self, scores: ClassScores) -> tuple[np.ndarray, np.ndarray]:
+        """Every row's class and status."""
+        codes = scores.codes.copy()
+        codes[self.rows] = self.probabilities.argmax(axis=1)
+        status = scores.status_codes.copy()
+        status[self.rows] = np.where(self.is_changed, REPAIRED, GIVEN)
+        return codes, status
+
+    def write_into(self, certainty: Certainty) -> None:
+        certainty.probabilities[self.rows] = self.probabilities
+        certainty.confidence[self.rows] = self.probabilities.max(axis=1)
+
+
+def decide_repairs(audit: Audit, scores: ClassScores, given_codes: np.ndarray) -> Repairs:
+    """A flagged label is replaced only where its neighbours then favour another class.
+
+    Their probabilities are calibrated without held-out labels, so that the labels need not wait for the folds.
     """
-    labels = setup.targets
-    assert isinstance(labels, Labels)
-    audit = audit_setup(setup, is_trusted)
-    suspects = audit.rows[audit.flagged]
-    if LABEL_WEIGHTS in setup.method.supports:
-        trust = (1.001 - audit.score[np.argsort(audit.rows)]) ** DOUBT_POWER
-        if isinstance(setup.method, Auto | WNLL):  # their boost lets one label sway a region, so noise takes it back
-            trust *= max(1, len(setup.graph) / len(trust) / 2) ** -min(1, SOFTENING * audit.score.mean())
-        result = classify(replace(setup, trust=trust if setup.trust is None else trust * setup.trust))
-    else:
-        codes = labels.codes.copy()
-        codes[suspects] = -1
-        soft = None if labels.soft is None else labels.soft[codes[labels.rows] >= 0]
-        result = classify(replace(setup, targets=replace(labels, codes=codes, soft=soft)))
-    assert result.codes is not None
-    result.audit, sureness, given = audit, result.sureness, labels.codes[suspects]
-    around = setup.graph.weights[suspects] @ sureness.probabilities
-    is_changed = around.max(axis=1) > around[np.arange(len(given)), given]
-    around[~is_changed] = np.eye(len(labels.classes))[given[~is_changed]]
-    sureness.probabilities[suspects] = around = around / around.sum(axis=1, keepdims=True)
-    result.codes[suspects], sureness.confidence[suspects] = around.argmax(axis=1), around.max(axis=1)
-    result.status_codes[suspects] = np.where(is_changed, REPAIRED, GIVEN)
-    result.labels = labels.decode(result.codes)
-    return result
+    rows = audit.rows[audit.flagged]
+    given = given_codes[rows]
+    classes = scores.problem.targets.shape[1]
+    if not len(rows):
+        return Repairs(rows, np.empty((0, classes)), np.empty(0, bool))
+    around = scores.problem.graph.weights[rows] @ class_certainty(scores, scores.problem, Checks()).probabilities
+    is_changed = around.max(axis=1) > around[np.arange(len(rows)), given]
+    around[~is_changed] = np.eye(classes)[given[~is_changed]]
+    return Repairs(rows, around / around.sum(axis=1, keepdims=True), is_changed)

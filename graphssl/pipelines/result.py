@@ -1,170 +1,260 @@
-"""What `propagate` returns."""
+"""What `propagate` returns: one class per task, under `Result`."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import numpy.typing as npt
 import scipy.sparse as sp
 
-from graphssl.audit import Audit, audit_setup
-from graphssl.confidence.calibration import Accuracy
-from graphssl.confidence.decide import most_probable
-from graphssl.confidence.status import INFERRED
+from graphssl.active import suggest_rows
+from graphssl.audit import Audit
+from graphssl.confidence.accuracy import Accuracy
+from graphssl.confidence.status import GIVEN, INFERRED
 from graphssl.errors import InputError
 from graphssl.graphs import Graph
+from graphssl.graphs.layout import lay_out, map_rows
 from graphssl.linalg import Convergence
-from graphssl.methods import Solution
 from graphssl.pipelines.model import Model
-from graphssl.pipelines.prediction import Prediction
-from graphssl.pipelines.setup import Setup
-from graphssl.runtime.rows import Streamed
-from graphssl.runtime.threads import thread_count, use_threads
+from graphssl.pipelines.model_fit import fit_model
+from graphssl.pipelines.prediction import Lines, Prediction
+from graphssl.pipelines.scores import KernelScores
+from graphssl.pipelines.stages import LabelledGraph
+from graphssl.plots.figures import draw_classes, draw_values
+from graphssl.runtime.lazy import Deferred
+from graphssl.runtime.resources import Resources
+from graphssl.runtime.rows import Matrix
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+NO_ACCURACY_WITH_PRIOR = (
+    "unknown, since prior= may have been fitted to these labels. To measure it, keep some labels out of both "
+    "the prior and y, and compare with those; or give correct-and-smooth a classifier=, which it can refit"
+)
 
-@dataclass(eq=False, repr=False, kw_only=True)
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """How a result came about. It holds nothing of the size of the scores."""
+
+    linked: LabelledGraph
+    method: str  # its description
+    convergence: Convergence
+    kernel: KernelScores | None
+    blends_linear_models: bool
+    has_prior: bool
+    resources: Resources  # for work that is asked for later, when a cluster may be gone
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result(Prediction):
     """A `Prediction` for every row, with how it came about.
 
+    It never changes. `confidence`, `probabilities`, `accuracy` and `audit` are worked out when they are first read.
+
     Attributes:
-        scores: (n, c) the method's own solution, as its formula defines it.
+        scores: (n, c) the method's own solution, as its formula defines it; sparse after `top=`.
         variance: (n,) the posterior variance, for `grf`.
-        graph: The graph that the labels were spread on. Pass it to `propagate` again to skip the search.
-        convergence: The solver's iterations and final residual.
-        choices: What was done to the features, and the method that ran.
-        remarks: Anything else that the caller should know.
-        seconds: Time per stage.
     """
 
-    scores: np.ndarray
+    scores: np.ndarray | sp.csr_array
     variance: np.ndarray | None
-    graph: Graph
-    convergence: Convergence
-    choices: dict[str, str]
-    remarks: list[str]
-    setup: Setup
-    make_model: Callable[[np.ndarray], Model]
-    n_jobs: int
-    seconds: dict[str, float] = field(default_factory=dict)
+    _run: Run
+    _seconds: Mapping[str, float] = field(default_factory=dict)
 
-    @staticmethod
-    def common(setup: Setup, solution: Solution) -> dict[str, Any]:
-        """The fields that do not depend on the task."""
-        choices = {"columns": setup.encoding.describe()} if setup.encoding else {}
-        choices |= {"features": setup.points.preparation.description} if setup.points else {}
-        return {
-            "n_jobs": thread_count(),
-            "setup": setup,
-            "scores": solution.scores,
-            "variance": solution.variance,
-            "graph": setup.graph,
-            "convergence": solution.convergence,
-            "choices": choices | {"method": solution.description or setup.method.describe()},
-            "remarks": list(setup.graph.remarks),
+    @property
+    def graph(self) -> Graph:
+        """The graph that the labels were spread on. Pass it to `propagate` again to skip the search."""
+        return self._run.linked.graph
+
+    @property
+    def convergence(self) -> Convergence:
+        """The solver's iterations and final residual."""
+        return self._run.convergence
+
+    @property
+    def choices(self) -> dict[str, str]:
+        """The columns that were used, what was done to the features, and the method that ran."""
+        points = self._run.linked.points
+        choices = {
+            "columns": self._origin.schema.describe(),
+            "features": points.prepared.description if points and points.prepared else "",
+            "method": self._run.method,
         }
+        return {name: text for name, text in choices.items() if text}
+
+    @property
+    def remarks(self) -> list[str]:
+        """What was skipped or noticed on the way."""
+        return list(dict.fromkeys([*self._origin.remarks, *self.graph.remarks]))
+
+    @property
+    def seconds(self) -> dict[str, float]:
+        """Time per stage."""
+        return dict(self._seconds)
 
     @property
     def accuracy(self) -> Accuracy | None:
-        """The accuracy on held-out labels, with its interval; None if there were too few to tell."""
-        return self.sureness.accuracy
+        """The accuracy on held-out labels, with its interval; None where no honest figure can be had."""
+        return self._certainty().accuracy
 
-    @cached_property
+    @property
     def audit(self) -> Audit:
-        """The given labels ranked by how wrong they look, as from `audit_labels`."""
-        if self.codes is None:
-            raise InputError("Only class labels can be audited.")
-        with use_threads(self.n_jobs):
-            return audit_setup(self.setup)
+        """The given labels ranked by how wrong they look, as from `audit_labels`. For classes only."""
+        raise InputError("Only class labels can be audited.")
 
-    def leave_cluster(self) -> None:
-        """Work out what would later need the workers, so that the result outlives them."""
-        points = self.setup.points
-        if self.sureness and self.codes is not None and points and isinstance(points.features, Streamed):
-            _ = points.labelled_compact
-
-    def keep_top(self, count: int) -> None:
-        """Drop all but each row's `count` most probable classes from the probabilities and the scores."""
-        (rows, classes), sureness = self.scores.shape, self.sureness
-        best = np.sort(most_probable(sureness.probabilities, count), axis=1)
-        layout = best.ravel(), np.arange(rows + 1) * best.shape[1]
-        sureness.probabilities, self.scores = (
-            sp.csr_array((np.take_along_axis(values, best, axis=1).ravel(), *layout), (rows, classes))
-            for values in (sureness.probabilities, self.scores)
-        )
-
-    def plot(self) -> "Figure":
-        """A matplotlib figure: the map coloured by label, the map by confidence, and the confidence histogram."""
-        from graphssl.report.figures import plot_result
-
-        return plot_result(self)
-
-    def to_html(self, ids: Any = None, title: str = "graphssl report") -> str:
-        """One self-contained page. `ids` names the rows in it; by default they are numbered."""
-        from graphssl.report.page import render_page
-
-        return render_page(self, ids, title)
-
-    def _repr_html_(self) -> str | None:
-        if self.codes is None:
-            return None
-        return f'<iframe sandbox srcdoc="{escape(self.to_html())}" style="width:100%;height:760px;border:0"></iframe>'
+    def with_seconds(self, seconds: Mapping[str, float]) -> Self:
+        """The same result with other timings, for a caller whose job has further stages."""
+        return replace(self, _seconds=dict(seconds))
 
     def to_model(self) -> Model:
         """A model that labels new rows. It copies the features, so call this before you change them."""
-        values = self.probabilities.toarray() if sp.issparse(self.probabilities) else self.probabilities
-        return self.make_model(values if values.size else self.labels)
+        run = self._run
+        with run.resources.active():
+            return fit_model(
+                run.linked,
+                self._origin.schema,
+                self._fitted_values(),
+                self.status_codes,
+                run.kernel,
+                run.blends_linear_models,
+            )
 
-    def _ids(self) -> Sequence[Any] | np.ndarray:
-        return self.graph.nodes or super()._ids()
+    def plot(self) -> "Figure":
+        """A matplotlib figure: a map of the rows by label and, for classes, by confidence, with its histogram."""
+        rows = map_rows(len(self.labels))
+        return draw_values(self._positions(rows), self.labels[rows])
 
-    def facts(self) -> dict[str, Any]:
-        graph = {
-            "description": self.graph.description,
-            "edges": self.graph.n_edges,
-            "components": self.graph.n_components,
+    def to_html(self, ids: npt.ArrayLike | None = None, title: str = "graphssl report") -> str:
+        """One self-contained page, for classes only. `ids` names the rows in it, in place of their own ids."""
+        raise InputError("The report is for class labels, not for tags or regression.")
+
+    def facts(self) -> dict[str, object]:
+        """The summary as plain data."""
+        graph = self.graph
+        return {
+            **super().facts(),
+            **self.choices,
+            "accuracy": asdict(self.accuracy) if self.accuracy else None,
+            "suspects": None,
+            "graph": {"description": graph.description, "edges": graph.n_edges, "components": graph.n_components},
+            "solver": asdict(self.convergence),
+            "seconds": self.seconds,
         }
-        return (
-            super().facts()
-            | self.choices
-            | {
-                "accuracy": self.accuracy and asdict(self.accuracy),
-                "suspects": None if self.codes is None else int(self.audit.flagged.sum()),
-                "graph": graph,
-                "solver": asdict(self.convergence),
-                "seconds": self.seconds,
-                "remarks": self.remarks,
-            }
-        )
 
-    def _has_suspects(self) -> bool:
-        return self.codes is not None and bool(self.audit.flagged.any() or self.audit.conflicts)
+    def summary_lines(self) -> Lines:
+        """The summary as pairs of a name and a text."""
+        return self._brief_lines() + self._remark_lines()
 
-    def _describe_accuracy(self) -> str:
-        if not (found := self.accuracy):
-            return "too few labels to tell"
-        interval = f"{found.low:.0%} to {found.high:.0%}"
-        return f"about {found.estimate:.0%} (95% interval {interval}, from {found.checks:,} held-out labels)"
+    def _brief_lines(self) -> Lines:
+        return self._count_lines() + self._run_lines()
 
-    def summary_lines(self) -> list[tuple[str, str]]:
+    def _run_lines(self) -> Lines:
         solver = self.convergence
         outcome = "converged" if solver.converged else "NOT converged"
         return [
-            *super().summary_lines(),
-            *(
-                [("accuracy", self._describe_accuracy())]
-                if (self.codes is not None and (self.status_codes == INFERRED).any())
-                else []
-            ),
             *self.choices.items(),
             ("graph", self.graph.description),
             ("edges", f"{self.graph.n_edges:,}; components: {self.graph.n_components:,}"),
             ("solver", f"{outcome} in {solver.iterations} iterations, residual {solver.residual:.0e}"),
-            ("time", ", ".join(f"{name} {seconds:.2f} s" for name, seconds in self.seconds.items())),
-            *([("suspects", f"{self.audit.summary()}; see the audit")] if self._has_suspects() else []),
-            *(("note", remark) for remark in self.remarks),
+            ("time", ", ".join(f"{name} {seconds:.2f} s" for name, seconds in self._seconds.items())),
         ]
+
+    def _fitted_values(self) -> np.ndarray:
+        """What a model averages over a new row's neighbours."""
+        probabilities = self.probabilities
+        return probabilities.toarray() if isinstance(probabilities, sp.csr_array) else probabilities
+
+    def _features(self) -> Matrix | None:
+        points = self._run.linked.points
+        return points.features if points else None
+
+    def _positions(self, rows: np.ndarray) -> np.ndarray:
+        return lay_out(self.graph.weights, rows, self._features())
+
+
+class MultilabelResult(Result):
+    """The `Result` for tags: `labels` is (n, m) 0s and 1s, and `probabilities` has each tag's own."""
+
+
+class RegressionResult(Result):
+    """The `Result` for numbers, which are its `labels`."""
+
+    def _fitted_values(self) -> np.ndarray:
+        return self.labels
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ClassificationResult(Result):
+    """The `Result` for classes, which alone has an accuracy, an audit and a report."""
+
+    codes: np.ndarray
+    _audit: Deferred[Audit]
+
+    @property
+    def audit(self) -> Audit:
+        """The given labels ranked by how wrong they look, as from `audit_labels`."""
+        return self._audit()
+
+    def plot(self) -> "Figure":
+        """A matplotlib figure: the map coloured by label, the map by confidence, and the confidence histogram."""
+        rows = map_rows(len(self.labels))
+        inferred = self.confidence[self.status_codes != GIVEN]
+        return draw_classes(self._positions(rows), self.codes[rows], self.confidence[rows], self.classes, inferred)
+
+    def to_html(self, ids: npt.ArrayLike | None = None, title: str = "graphssl report") -> str:
+        """One self-contained page. `ids` names the rows in it, in place of their own ids."""
+        from graphssl.report.page import SUGGESTED, Report, render_page  # Jinja is needed only here
+
+        names = self.ids if ids is None else np.asarray(ids)
+        if len(names) != len(self.labels):
+            raise InputError(f"There are {len(names):,} ids for {len(self.labels):,} rows.")
+        linked = self._run.linked
+        with self._run.resources.active():
+            suggestions = suggest_rows(
+                self.graph, linked.targets.rows, self.probabilities, SUGGESTED, random_state=linked.random_state
+            )
+            report = Report(
+                title=title,
+                summary=self.summary_lines(),
+                ids=names,
+                classes=self.classes,
+                labels=self.labels,
+                codes=self.codes,
+                status_codes=self.status_codes,
+                confidence=self.confidence,
+                graph=self.graph,
+                features=self._features(),
+                audit=self.audit,
+                suggestions=suggestions,
+            )
+            return render_page(report)
+
+    def _repr_html_(self) -> str:
+        return f'<iframe sandbox srcdoc="{escape(self.to_html())}" style="width:100%;height:760px;border:0"></iframe>'
+
+    def facts(self) -> dict[str, object]:
+        """The summary as plain data."""
+        return super().facts() | {"suspects": int(self.audit.flagged.sum())}
+
+    def summary_lines(self) -> Lines:
+        """The summary as pairs of a name and a text."""
+        lines = self._count_lines()
+        if (self.status_codes == INFERRED).any():
+            lines.append(("accuracy", self._describe_accuracy()))
+        lines += self._run_lines()
+        if self.audit.flagged.any() or self.audit.conflicts:
+            lines.append(("suspects", f"{self.audit.summary()}; see the audit"))
+        return lines + self._remark_lines()
+
+    def _describe_accuracy(self) -> str:
+        if self._run.has_prior:
+            return NO_ACCURACY_WITH_PRIOR
+        found = self.accuracy
+        if found is None:
+            return "too few labels to tell"
+        interval = f"{found.low:.0%} to {found.high:.0%}"
+        return f"about {found.estimate:.0%} (95% interval {interval}, from {found.checks:,} held-out labels)"

@@ -1,1 +1,1 @@
-"""Pictures of a result: an HTML page and matplotlib figures."""
+"""The HTML report, rendered from plain data."""

@@ -1,104 +1,124 @@
 """The HTML report. It has no script and loads nothing, and every value in it is escaped by the template."""
 
+from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any
 
 import jinja2
 import numpy as np
 
-from graphssl.active import suggest_with_reasons
+from graphssl.active import Suggestions
+from graphssl.audit import Audit
 from graphssl.confidence.status import GIVEN, STATUSES
-from graphssl.errors import InputError
+from graphssl.graphs import Graph
 from graphssl.graphs.layout import lay_out, map_rows
-from graphssl.pipelines.result import Result
 from graphssl.plots.colours import class_colours, confidence_colour
-from graphssl.runtime.rows import sample_rows
-from graphssl.runtime.threads import use_threads
+from graphssl.runtime.rows import Matrix, sample_rows
 
+# Limits that keep the page light and quick to read, however large the data is.
+SUGGESTED = 10
 LISTED = 20
 CLASSES_LISTED = 30
-SUGGESTED = 10
+COPIES_LISTED = 10
+GIVEN_ON_MAP = 200
 BINS = 20
+HEALTH_ROWS = 20_000
+
+MAP_SIZE = 1000  # the template's viewBox
+MAP_MARGIN = 20
+
+Entry = dict[str, object]
 
 
-def render_page(result: Result, ids: Any, title: str) -> str:
-    if result.codes is None:
-        raise InputError("The report is for class labels, not for tags or regression.")
-    ids = np.asarray(result.columns()["id"] if ids is None else ids)
-    if len(ids) != len(result.codes):
-        raise InputError(f"There are {len(ids):,} ids for {len(result.codes):,} rows.")
-    with use_threads(result.n_jobs):
-        upcoming, reasons = suggest_with_reasons(result.setup, SUGGESTED, result=result)
-        audit, colours = result.audit, class_colours(len(result.classes))
-        suspects = np.flatnonzero(audit.flagged)[:LISTED]
-        context = {
-            "title": title,
-            "summary": result.summary_lines(),
-            "dots": _dots(result, ids, audit.rows[suspects], upcoming),
-            "rows": len(ids),
-            "classes": _class_shares(result, colours),
-            "more_classes": max(0, len(result.classes) - CLASSES_LISTED),
-            "bins": _histogram(result.confidence[result.status_codes != GIVEN]),
-            "health": _health(result),
-            "audit": audit.summary(),
-            "suspects": [
-                (
-                    ids[audit.rows[i]],
-                    audit.given[i],
-                    audit.suggested[i],
-                    audit.score[i],
-                    ids[audit.witnesses[i][audit.witnesses[i] >= 0]],
-                )
-                for i in suspects
-            ],
-            "conflicts": [ids[group[:10]] for group in audit.conflicts[:LISTED]],
-            "upcoming": list(
-                zip(ids[upcoming], result.labels[upcoming], result.confidence[upcoming], reasons, strict=True)
-            ),
-            "scale": [confidence_colour(end) for end in (0, 1)],
-        }
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Report:
+    """What the page shows. `ids`, `labels`, `codes`, `status_codes` and `confidence` have one entry per row."""
+
+    title: str
+    summary: list[tuple[str, str]]
+    ids: np.ndarray
+    classes: np.ndarray
+    labels: np.ndarray
+    codes: np.ndarray
+    status_codes: np.ndarray
+    confidence: np.ndarray
+    graph: Graph
+    features: Matrix | None  # only 2-D ones are used, as the map
+    audit: Audit
+    suggestions: Suggestions
+
+
+def render_page(report: Report) -> str:
+    suspects = np.flatnonzero(report.audit.flagged)[:LISTED]
+    upcoming, reasons = report.suggestions
+    next_rows = zip(report.ids[upcoming], report.labels[upcoming], report.confidence[upcoming], reasons, strict=True)
+    context = {
+        "title": report.title,
+        "summary": report.summary,
+        "dots": _dots(report, report.audit.rows[suspects]),
+        "rows": len(report.ids),
+        "classes": _class_shares(report),
+        "more_classes": max(0, len(report.classes) - CLASSES_LISTED),
+        "bins": _histogram(report.confidence[report.status_codes != GIVEN]),
+        "health": _health(report.graph, report.codes),
+        "audit": report.audit.summary(),
+        "suspects": [_suspect(report.audit, place, report.ids) for place in suspects],
+        "conflicts": [report.ids[group[:COPIES_LISTED]] for group in report.audit.conflicts[:LISTED]],
+        "upcoming": list(next_rows),
+        "scale": [confidence_colour(0), confidence_colour(1)],
+    }
     template = files("graphssl.report").joinpath("page.html").read_text("utf-8")
     return jinja2.Environment(autoescape=True, trim_blocks=True).from_string(template).render(context)
 
 
-def _dots(result: Result, ids: np.ndarray, suspects: np.ndarray, upcoming: np.ndarray) -> list[dict[str, Any]]:
-    assert result.codes is not None
-    given, points = sample_rows(np.flatnonzero(result.status_codes == GIVEN), 200), result.setup.points
-    rows = map_rows(len(ids), np.r_[given, suspects, upcoming])
-    places, colours = (
-        20 + 960 * lay_out(result.graph.weights, rows, points and points.features),
-        class_colours(len(result.classes)),
-    )
+def _suspect(audit: Audit, place: int, ids: np.ndarray) -> tuple[object, ...]:
+    witnesses = audit.witnesses[place]
+    named = ids[witnesses[witnesses >= 0]]
+    return ids[audit.rows[place]], audit.given[place], audit.suggested[place], audit.score[place], named
+
+
+def _dots(report: Report, suspects: np.ndarray) -> list[Entry]:
+    """Marked dots come last, so that they are drawn on top."""
+    given = sample_rows(np.flatnonzero(report.status_codes == GIVEN), GIVEN_ON_MAP)
+    upcoming = report.suggestions.rows
     marks = dict.fromkeys(given, "given") | dict.fromkeys(upcoming, "next") | dict.fromkeys(suspects, "suspect")
+    rows = map_rows(len(report.ids), np.concatenate([given, suspects, upcoming]))
+    positions = MAP_MARGIN + (MAP_SIZE - 2 * MAP_MARGIN) * lay_out(report.graph.weights, rows, report.features)
+    colours = class_colours(len(report.classes))
     dots = [
         {
-            "x": round(x), "y": round(1000 - y), "mark": marks.get(row, ""),
-            "id": ids[row], "label": result.labels[row],
-            "status": STATUSES[result.status_codes[row]], "confidence": result.confidence[row],
-            "colour": colours[result.codes[row]], "heat": confidence_colour(result.confidence[row]),
+            "x": round(x),
+            "y": round(MAP_SIZE - y),
+            "mark": marks.get(row, ""),
+            "id": report.ids[row],
+            "label": report.labels[row],
+            "status": STATUSES[report.status_codes[row]],
+            "confidence": report.confidence[row],
+            "colour": colours[report.codes[row]],
+            "heat": confidence_colour(report.confidence[row]),
         }
-        for row, (x, y) in zip(rows, places, strict=True)
-    ]  # fmt: skip
+        for row, (x, y) in zip(rows, positions, strict=True)
+    ]
     return sorted(dots, key=lambda dot: dot["mark"])
 
 
-def _class_shares(result: Result, colours: np.ndarray) -> list[dict[str, Any]]:
-    assert result.codes is not None
-    counts = np.bincount(result.codes[result.codes >= 0], minlength=len(result.classes))
-    given = np.bincount(result.codes[result.status_codes == GIVEN], minlength=len(result.classes))
+def _class_shares(report: Report) -> list[Entry]:
+    codes = report.codes
+    colours = class_colours(len(report.classes))
+    counts = np.bincount(codes[codes >= 0], minlength=len(report.classes))
+    given = np.bincount(codes[report.status_codes == GIVEN], minlength=len(report.classes))
     return [
         {
-            "name": result.classes[c],
-            "colour": colours[c],
-            "share": counts[c] / len(result.codes),
-            "bar": counts[c] / counts.max(),
-            "given": given[c],
+            "name": report.classes[code],
+            "colour": colours[code],
+            "share": counts[code] / len(codes),
+            "bar": counts[code] / counts.max(),
+            "given": given[code],
         }
-        for c in np.sort(np.argsort(-counts, kind="stable")[:CLASSES_LISTED])
+        for code in np.sort(np.argsort(-counts, kind="stable")[:CLASSES_LISTED])
     ]
 
 
-def _histogram(confidence: np.ndarray) -> list[dict[str, Any]]:
+def _histogram(confidence: np.ndarray) -> list[Entry]:
     counts, edges = np.histogram(confidence, BINS, (0, 1))
     return [
         {
@@ -108,21 +128,18 @@ def _histogram(confidence: np.ndarray) -> list[dict[str, Any]]:
             "high": low + 1 / BINS,
             "colour": confidence_colour(0.85 * low),
         }
-        for count, low in zip(counts, edges, strict=False)
+        for count, low in zip(counts, edges[:-1], strict=True)
     ]
 
 
-def _health(result: Result) -> list[tuple[str, str]]:
-    graph, degrees = result.graph, np.diff(result.graph.weights.indptr)
-    sample = graph.weights[sample_rows(np.arange(len(graph)), 20_000)].tocoo()
-    assert result.codes is not None
-    crossing = result.codes[sample_rows(np.arange(len(graph)), 20_000)][sample.row] != result.codes[sample.col]
+def _health(graph: Graph, codes: np.ndarray) -> list[tuple[str, str]]:
+    degrees = np.diff(graph.weights.indptr)
+    rows = sample_rows(np.arange(len(graph)), HEALTH_ROWS)
+    edges = graph.weights[rows].tocoo()
+    crossing_share = (codes[rows][edges.row] != codes[edges.col]).sum() / max(1, edges.nnz)
     return [
         ("Edges per row", f"{degrees.mean():.1f} on average, from {degrees.min():,} to {degrees.max():,}"),
         ("Components", f"{graph.n_components:,}; the largest has {np.bincount(graph.components).max():,} rows"),
         ("Rows with no edge", f"{(degrees == 0).sum():,}"),
-        (
-            "Edges between classes",
-            f"{crossing.sum() / max(1, len(crossing)):.1%}; the fewer, the more the graph can help",
-        ),
+        ("Edges between classes", f"{crossing_share:.1%}; the fewer, the more the graph can help"),
     ]

@@ -1,4 +1,4 @@
-"""An attribute that is computed when it is first read."""
+"""Values that are computed when they are first needed."""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -23,3 +23,24 @@ class lazy(Generic[Owner, Value]):
             return self  # type: ignore[return-value]
         stored: dict[str, Value] = vars(instance)
         return stored.setdefault(self._compute.__name__, self._compute(instance))
+
+
+class Deferred(Generic[Value]):
+    """A value that is computed on the first call, without a lock. What the computation held on to is then let go."""
+
+    def __init__(self, compute: Callable[[], Value] | None) -> None:
+        self._compute = compute
+        self._values: list[Value] = []
+
+    @classmethod
+    def ready(cls, value: Value) -> "Deferred[Value]":
+        deferred = cls(None)
+        deferred._values.append(value)
+        return deferred
+
+    def __call__(self) -> Value:
+        compute = self._compute
+        if compute is not None:
+            self._values.append(compute())
+            self._compute = None
+        return self._values[0]

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator
-from copy import copy
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -13,8 +12,9 @@ from graphssl.families import BASELINES, FAMILIES
 from graphssl.graphs import Constructor, Graph, Points
 from graphssl.graphs.connect import connect_graph
 from graphssl.methods import Method
-from graphssl.pipelines.classify import classify
-from graphssl.pipelines.setup import Setup
+from graphssl.pipelines.plan import make_solver
+from graphssl.pipelines.scores import score_classes
+from graphssl.pipelines.stages import LabelledGraph
 from graphssl.runtime.progress import quiet
 from graphssl.runtime.rows import whole
 from graphssl.runtime.workers import Workers
@@ -84,9 +84,9 @@ class Bench:
             if self.match_edges:
                 with quiet():
                     self.points.neighbors(self._width)
-                    self.points.labelled = trial.codes >= 0
-                    wanted = reference.build(self.points).n_edges
-                    others = [matched(other, self.points, wanted, reference.k) for other in others]
+                    points = self.points.with_labelled(trial.codes >= 0)
+                    wanted = reference.build(points).n_edges
+                    others = [matched(other, points, wanted, reference.k) for other in others]
             constructors += [c for c in (reference, *others) if c not in constructors]
         return constructors
 
@@ -104,9 +104,8 @@ class Bench:
 
 def _build(points: Points, constructor: Constructor, codes: np.ndarray) -> tuple[Graph, float]:
     """The graph and the seconds that it took, without the shared search."""
-    points, started = copy(points), time.perf_counter()  # runs on a worker's other threads have other labels
-    points.labelled = codes >= 0
-    return constructor.build(points), time.perf_counter() - started
+    started = time.perf_counter()
+    return constructor.build(points.with_labelled(codes >= 0)), time.perf_counter() - started
 
 
 def _run_method(
@@ -114,8 +113,10 @@ def _run_method(
 ) -> Measures:
     graph = connect_graph(built[0], points, np.flatnonzero(shown >= 0)) if connect else built[0]
     classes, codes = np.unique(shown, return_inverse=True)
-    setup = Setup(Labels(classes[1:], codes - 1, -1), graph, method, points, points.search.random_state)
-    return _measure(shown, truth, lambda: classify(setup).labels) | {"edges": graph.n_edges, "graph_seconds": built[1]}
+    labels = Labels(classes[1:], codes - 1, -1)
+    linked = LabelledGraph(labels, graph, points, points.search.random_state)
+    measures = _measure(shown, truth, lambda: labels.decode(score_classes(linked, make_solver(method)).codes))
+    return measures | {"edges": graph.n_edges, "graph_seconds": built[1]}
 
 
 def _run_family(points: Points, name: str, shown: np.ndarray, truth: np.ndarray) -> Measures:

@@ -1,6 +1,7 @@
 """`compare`: the grid of runs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -8,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from graphssl.data.labels import AUTO, encode_labels
-from graphssl.data.matrix import check_features, load_features
 from graphssl.errors import InputError
 from graphssl.families import BASELINES, FAMILIES
-from graphssl.features.sources import encode_source
 from graphssl.methods import Method
-from graphssl.neighbors.space import FAST_METRICS
-from graphssl.pipelines.build import prepared_points, take_search
-from graphssl.runtime.placement import placement, use_resources
+from graphssl.pipelines.config import Config
+from graphssl.pipelines.inputs import read_inputs
+from graphssl.pipelines.plan import SEARCH_OPTIONS, make_plan
+from graphssl.pipelines.stages import make_points
 from graphssl.runtime.progress import stage
+from graphssl.runtime.resources import use_resources
 from graphssl.study.bench import Bench
 from graphssl.study.checkpoint import Checkpoint
 from graphssl.study.graphs import expand_graphs
@@ -75,11 +76,12 @@ def compare(
         client: A Dask cluster to spread the runs over. Each worker gets a copy of the features.
         **search_options: `metric`, `backend` and `recall`.
     """
-    with use_resources(n_jobs, device, client), stage("compare"):
-        is_fast = search_options.get("metric") in (None, *FAST_METRICS)
-        source = encode_source(X, features)[0]
-        source = check_features(source) if placement().device is None else load_features(source, is_fast)
-        truth = encode_labels(y_true, source.shape[0], unlabeled).codes
+    config = Config(features=features, unlabeled=unlabeled, random_state=random_state, options=search_options)
+    with use_resources(n_jobs, device, client) as resources, stage("compare"):
+        on_this_machine = replace(resources, client=None)
+        with on_this_machine.active():
+            inputs = read_inputs(X, y_true, config)
+        truth = encode_labels(inputs.dataset.labels, len(inputs.dataset), unlabeled).codes
         if splits is None:
             budgets = _listed("labels_per_class", DEFAULT_BUDGETS if labels_per_class is None else labels_per_class)
             repeats = DEFAULT_REPEATS if repeats is None else repeats
@@ -94,13 +96,12 @@ def compare(
         families = [*BASELINES, *(spec for spec in specs if isinstance(spec, str) and spec in FAMILIES)]
         solvers = [Method.create(spec, {}) for spec in specs if spec not in families]
 
-        metric = search_options.get("metric")
-        search = take_search(search_options, None, random_state)
-        if search_options:
-            raise InputError(
-                f"compare has no option {next(iter(search_options))}; set it on a graph or method instance."
-            )
-        points = prepared_points(source, None, search, features, metric)
+        for name in search_options.keys() - SEARCH_OPTIONS:
+            raise InputError(f"compare has no option {name}; set it on a graph or method instance.")
+        if inputs.dataset.features is None:
+            raise InputError("compare builds its own graphs, so it needs features.")
+        with on_this_machine.active():
+            points = make_points(inputs, make_plan(config, inputs), config)
         saved = Checkpoint(checkpoint, (points.fingerprint, truth, points.search, features, connect))
         bench = Bench(points, truth, connect, groups, match_edges)
         grid = [*bench.graph_runs(solvers, trials), *bench.family_runs(list(dict.fromkeys(families)), trials)]

@@ -1,0 +1,53 @@
+"""The accuracy that held-out labels show."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from graphssl.confidence.folds import Checks
+from graphssl.methods.method import Problem
+
+FEWEST_CHECKS = 10  # with fewer, the interval would span most of 0 to 1
+Z_95 = 1.96  # the normal quantile for a two-sided 95% interval
+SHARE_FLOOR = 0.25  # of an equal share, added so that a class to which no row was given is still checked
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The accuracy on held-out labels, with Wilson's 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
+    checks: int
+
+
+class HitRate(NamedTuple):
+    rate: float  # the weighted share of the checks that were right
+    effective_count: float  # Kish's: the number of unweighted checks that would say as much
+    checks: int
+
+
+def hit_rate(checks: Checks, problem: Problem, predicted: np.ndarray) -> HitRate:
+    """Labels need not be as frequent as their classes, so each counts for its class's share of `predicted`."""
+    if not len(checks.places):
+        return HitRate(0.0, 0.0, 0)
+    classes = problem.targets.shape[1]
+    truth = problem.targets[checks.places].argmax(axis=1)
+    shares = np.bincount(predicted, minlength=classes) / len(predicted) + SHARE_FLOOR / classes
+    trust = problem.trust[checks.places]
+    weights = trust * shares[truth] / np.bincount(truth, trust, classes)[truth]
+    effective_count = weights.sum() ** 2 / (weights @ weights)
+    return HitRate(float(np.average(checks.is_right, weights=weights)), float(effective_count), len(truth))
+
+
+def wilson_interval(hits: HitRate) -> Accuracy | None:
+    """(p + z²/2m ± z·sqrt(p(1 - p)/m + z²/4m²)) / (1 + z²/m), for a rate p and an effective count m."""
+    if hits.checks < FEWEST_CHECKS:
+        return None
+    rate, count, _ = hits
+    middle = rate + Z_95**2 / (2 * count)
+    width = Z_95 * np.sqrt(rate * (1 - rate) / count + (Z_95 / count) ** 2 / 4)
+    scale = 1 + Z_95**2 / count
+    return Accuracy(rate, float(max(0, (middle - width) / scale)), float(min(1, (middle + width) / scale)), hits.checks)

@@ -1,0 +1,68 @@
+"""How sure a run is of each row's label."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.confidence.accuracy import Accuracy
+from graphssl.confidence.calibration import calibrate, rescale_in_place
+from graphssl.confidence.folds import Checks
+from graphssl.confidence.status import DISTANT, GIVEN, INFERRED, UNREACHED
+from graphssl.data.targets import REGRESSION
+from graphssl.methods import Problem
+from graphssl.pipelines.scores import ClassScores
+from graphssl.pipelines.solver import Screen, Solver
+
+
+@dataclass(frozen=True, eq=False)
+class Certainty:
+    probabilities: np.ndarray | sp.csr_array
+    confidence: np.ndarray
+    accuracy: Accuracy | None = None
+
+
+def honest_checks(scores: ClassScores, solver: Solver, given: Problem, screen: Screen | None) -> Checks:
+    """Held-out labels that had no part in their own check.
+
+    Args:
+        scores: The answer to be checked.
+        solver: What gave it.
+        given: The labels and their weights as the caller gave them.
+        screen: What was done to them before the solver ran. It saw every label, so each fold repeats it.
+    """
+    if solver.method.has_prior or not (scores.status_codes == INFERRED).any():
+        return Checks()
+    if screen is None and scores.fit.checks is not None:
+        return scores.fit.checks
+    return solver.cross_validate(given, screen)
+
+
+def class_certainty(scores: ClassScores, given: Problem, checks: Checks) -> Certainty:
+    """Calibrate the inferred rows. `checks` are of the labels in `given`."""
+    probabilities = scores.probabilities()
+    confidence = scores.confidence.copy()
+    rows = np.flatnonzero(scores.status_codes == INFERRED)
+    if not len(rows):
+        return Certainty(probabilities, confidence)
+    second_opinion = scores.fit.second_opinion() if scores.fit.second_opinion else None
+    calibration = calibrate(probabilities, scores.codes, rows, given, checks, second_opinion)
+    rescale_in_place(probabilities, scores.codes, rows, calibration.chances)
+    confidence[rows] = probabilities[rows, scores.codes[rows]]
+    return Certainty(probabilities, confidence, calibration.accuracy)
+
+
+def read_values(task: str, values: np.ndarray, status: np.ndarray) -> tuple[np.ndarray, Certainty]:
+    """The labels for numbers or for tags' probabilities, and how sure each row is."""
+    if task == REGRESSION:
+        labels = values
+        probabilities = np.empty((len(values), 0))
+        confidence = np.where(status == GIVEN, 1, np.nan)
+    else:
+        labels = (values > 0.5).astype(int)
+        labels[status == UNREACHED] = -1
+        probabilities = values
+        confidence = np.maximum(values, 1 - values).reshape(len(values), -1).min(axis=1)
+        confidence[status == DISTANT] /= 2
+    confidence[status == UNREACHED] = 0
+    return labels, Certainty(probabilities, confidence)

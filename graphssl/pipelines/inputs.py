@@ -1,0 +1,129 @@
+"""The first stage: X, y and all else that belongs to rows, joined into one order."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from graphssl.data.dataset import Dataset
+from graphssl.data.labels import AUTO, Labels, encode_labels
+from graphssl.data.network import Network
+from graphssl.data.schema import Schema
+from graphssl.data.targets import Values, check_trusted, encode_targets, likely_mark
+from graphssl.errors import InputError
+from graphssl.graphs import Constructor, Graph
+from graphssl.io.load import load, load_network
+from graphssl.neighbors import Neighbors
+from graphssl.pipelines.config import Config, Data, GraphChoice, is_auto
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """What a result keeps of its data set: names and remarks, but no cells."""
+
+    schema: Schema = field(default_factory=Schema)
+    ids: np.ndarray | None = None
+    index: "pandas.Index | None" = None
+    remarks: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Origin":
+        return cls(dataset.schema, dataset.ids, dataset.index, tuple(dataset.remarks))
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """A data set, with the work on it that the caller has done already."""
+
+    dataset: Dataset
+    graph: Graph | None  # in the rows' order
+    neighbors: Neighbors | None
+
+    @property
+    def is_graph_only(self) -> bool:
+        return self.dataset.features is None and self.neighbors is None
+
+
+def read_inputs(X: Data, y: Data, config: Config) -> Inputs:
+    neighbors = config.neighbors
+    if not isinstance(X, Neighbors):
+        dataset = load(X, y, raw=config.features == "raw")
+    elif neighbors is None:
+        neighbors = X
+        dataset = load(Dataset(len(X)), y)
+    else:
+        raise InputError("The neighbour lists are given twice: as X and as neighbors=.")
+
+    if dataset.network is not None:
+        if not is_auto(config.graph):
+            raise InputError("X is a graph already, so graph= and the options for building one do not apply.")
+        if dataset.features is None and neighbors is not None:
+            raise InputError("X is a graph already, so neighbors= does not apply.")
+    elif _is_given(config.graph):
+        dataset = dataset.with_network(load_network(config.graph))
+    graph = None if dataset.network is None else Graph.from_network(dataset.network)
+    return Inputs(dataset, graph, neighbors)
+
+
+def _is_given(graph: GraphChoice) -> bool:
+    """Whether `graph=` is a graph or its file, and not a way to build one."""
+    if isinstance(graph, str):
+        if graph == AUTO or graph in Constructor.registry:
+            return False
+        return Path(graph).is_file() or (":" not in graph and bool(Path(graph).suffix))
+    networkx = sys.modules.get("networkx")
+    return isinstance(graph, Network | PathLike) or (networkx is not None and isinstance(graph, networkx.Graph))
+
+
+def read_targets(dataset: Dataset, config: Config) -> Labels | Values:
+    """Classes, soft labels, tags or numbers."""
+    targets = encode_targets(dataset.labels, len(dataset), config.unlabeled, config.task)
+    if isinstance(targets, Labels):
+        if config.noise == "keep" and config.task == AUTO:
+            refuse_likely_mark(targets, config)
+    elif config.top is not None:
+        raise InputError(f"top is for classes, not for {targets.task}.")
+    elif config.noise == "repair":
+        raise InputError(f"noise='repair' is for classes, not for {targets.task}.")
+    elif config.class_prior is not None:
+        raise InputError(f"class_prior does not apply to {targets.task}.")
+    return targets
+
+
+def read_classes(dataset: Dataset, config: Config, min_classes: int) -> Labels:
+    """With a `min_classes` of 0, there need be no labels at all."""
+    if dataset.labels is None and not min_classes:
+        return Labels(np.empty(0, int), np.full(len(dataset), -1, np.int32), -1)
+    return encode_labels(dataset.labels, len(dataset), config.unlabeled, min_classes)
+
+
+def refuse_likely_mark(labels: Labels, config: Config) -> None:
+    """For a job that needs unlabelled rows, and finds none."""
+    advice = likely_mark(labels) if is_auto(config.unlabeled) else None
+    if advice:
+        raise InputError(advice)
+
+
+def read_trusted(dataset: Dataset, config: Config) -> np.ndarray | None:
+    """(n,) marks the labels that are known to be right. Whole numbers name rows, so they need no joining."""
+    trusted = config.trusted
+    is_row_numbers = not isinstance(trusted, Mapping) and np.asarray(trusted).dtype.kind in "iu"
+    return check_trusted(trusted if is_row_numbers else dataset.aligned(trusted, "trusted"), len(dataset))
+
+
+def read_prior(dataset: Dataset, targets: Labels | Values, prior: Data) -> Data:
+    """Another classifier's scores in the rows' order; columns that are named after the classes are sorted as those."""
+    if isinstance(targets, Labels) and hasattr(prior, "columns"):
+        columns = {str(name): name for name in prior.columns}
+        classes = [str(name) for name in targets.classes.tolist()]
+        if columns.keys() == set(classes):
+            prior = prior[[columns[name] for name in classes]]
+    aligned = dataset.aligned(prior, "prior")
+    return aligned.tolist() if isinstance(prior, Mapping) else aligned

@@ -1,0 +1,125 @@
+"""The last stage: scores become a result."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.audit import Audit, audit_problem
+from graphssl.confidence.decide import most_probable
+from graphssl.data.targets import REGRESSION, Values
+from graphssl.methods import Problem
+from graphssl.pipelines.certainty import Certainty, class_certainty, honest_checks, read_values
+from graphssl.pipelines.config import Config
+from graphssl.pipelines.inputs import Origin
+from graphssl.pipelines.repair import Distrust, Repairs, decide_repairs
+from graphssl.pipelines.result import ClassificationResult, MultilabelResult, RegressionResult, Result, Run
+from graphssl.pipelines.scores import ClassScores, ValueScores, score_classes, score_values
+from graphssl.pipelines.solver import Screen, Solver
+from graphssl.pipelines.stages import LabelledGraph
+from graphssl.runtime.lazy import Deferred
+from graphssl.runtime.progress import quiet, stage
+from graphssl.runtime.resources import Resources, current_resources
+
+
+def interpolate(linked: LabelledGraph, targets: Values, solver: Solver, origin: Origin) -> Result:
+    """The result for tags or numbers."""
+    scores = score_values(linked, targets, solver)
+    labels, certainty = read_values(targets.task, scores.values, scores.status_codes)
+    result_class = RegressionResult if targets.task == REGRESSION else MultilabelResult
+    return result_class(
+        labels=labels,
+        status_codes=scores.status_codes,
+        tag_names=targets.names,
+        scores=scores.scores,
+        variance=scores.fit.solution.variance,
+        _origin=origin,
+        _certainty=Deferred.ready(certainty),
+        _run=_describe_run(linked, solver, scores),
+    )
+
+
+def classify(
+    linked: LabelledGraph, solver: Solver, origin: Origin, config: Config, is_trusted: np.ndarray | None
+) -> Result:
+    """The result for classes. Calibration refits the solver a few times, so it waits until it is asked for."""
+    labels = linked.labels
+    given = linked.problem()
+    resources = current_resources()
+    if config.noise == "repair":
+        distrust = Distrust(solver.method, labels.classes, is_trusted)
+        audit = Deferred.ready(audit_problem(given, labels.classes, is_trusted, ids=origin.ids))
+        scores = score_classes(linked, solver, distrust.following(audit(), given))
+        repairs = decide_repairs(audit(), scores, labels.codes)
+        codes, status = repairs.relabel(scores)
+        certainty = Deferred(_Calibration(scores, solver, given, resources, distrust, repairs))
+    else:
+        audit = Deferred(partial(_audit_later, given, labels.classes, origin.ids, resources.on_cpu()))
+        scores = score_classes(linked, solver, given)
+        codes = scores.codes
+        status = scores.status_codes
+        certainty = Deferred(_Calibration(scores, solver, given, resources))
+
+    resources.before_leaving(certainty)
+    resources.before_leaving(lambda: linked.points and linked.points.labelled_compact)  # for the audit
+    own_scores = scores.fit.solution.scores
+    if config.top is not None:
+        best = np.sort(most_probable(certainty().probabilities, config.top), axis=1)
+        certainty = Deferred.ready(replace(certainty(), probabilities=_only(certainty().probabilities, best)))
+        own_scores = _only(own_scores, best)
+    return ClassificationResult(
+        labels=labels.decode(codes),
+        classes=labels.classes,
+        codes=codes,
+        status_codes=status,
+        scores=own_scores,
+        variance=scores.fit.solution.variance,
+        _origin=origin,
+        _certainty=certainty,
+        _audit=audit,
+        _run=_describe_run(linked, solver, scores),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Calibration:
+    """All that calibration needs, kept until it runs."""
+
+    scores: ClassScores
+    solver: Solver
+    given: Problem
+    resources: Resources
+    screen: Screen | None = None
+    repairs: Repairs | None = None
+
+    def __call__(self) -> Certainty:
+        with self.resources.active(), stage("calibrate"), quiet():
+            checks = honest_checks(self.scores, self.solver, self.given, self.screen)
+            certainty = class_certainty(self.scores, self.given, checks)
+        if self.repairs is not None:
+            self.repairs.write_into(certainty)
+        return certainty
+
+
+def _audit_later(problem: Problem, classes: np.ndarray, ids: np.ndarray | None, resources: Resources) -> Audit:
+    with resources.active():
+        return audit_problem(problem, classes, ids=ids)
+
+
+def _describe_run(linked: LabelledGraph, solver: Solver, scores: ClassScores | ValueScores) -> Run:
+    return Run(
+        linked=linked,
+        method=scores.fit.description,
+        convergence=scores.fit.solution.convergence,
+        kernel=scores.kernel,
+        blends_linear_models=scores.fit.blends_linear_models,
+        has_prior=solver.method.has_prior,
+        resources=current_resources().on_cpu(),
+    )
+
+
+def _only(values: np.ndarray, columns: np.ndarray) -> sp.csr_array:
+    """The (n, c) values with only the (n, t) sorted columns of each row."""
+    starts = np.arange(len(columns) + 1) * columns.shape[1]
+    return sp.csr_array((np.take_along_axis(values, columns, axis=1).ravel(), columns.ravel(), starts), values.shape)

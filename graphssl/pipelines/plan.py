@@ -1,0 +1,142 @@
+"""Gives each option to the part that has it, and fills in the choices that were left open."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, replace
+
+from graphssl.data.labels import Labels
+from graphssl.data.targets import CLASSES, Values
+from graphssl.errors import InputError, check_choice
+from graphssl.graphs import KNN, Constructor
+from graphssl.methods import WNLL, Auto, Method
+from graphssl.methods.method import LABEL_WEIGHTS, SOFT_LABELS
+from graphssl.neighbors import Search
+from graphssl.neighbors.space import FAST_METRICS
+from graphssl.pipelines.config import Config, MethodChoice, Option, is_auto
+from graphssl.pipelines.default import DefaultPipeline, SecondGraph, second_graph
+from graphssl.pipelines.inputs import Inputs, read_prior
+from graphssl.pipelines.solver import SingleMethod, Solver
+
+SEARCH_OPTIONS = ("metric", "backend", "recall")
+DEFAULT_GRAPH = KNN(k=15, weights="self-tuning")  # docs/defaults.md names the data on which it was chosen
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The parts that will run.
+
+    Attributes:
+        metric: One that was named, or that came with a graph or with lists. None leaves it to the preparation.
+        constructor: None where the graph is given.
+        solver: None for a run that ends at the graph.
+    """
+
+    metric: str | None
+    search: Search
+    constructor: Constructor | None
+    solver: Solver | None = None
+
+
+def make_plan(config: Config, inputs: Inputs, targets: Labels | Values | None = None) -> Plan:
+    """Refuses any option that applies to nothing, and any method that is not defined for the targets."""
+    options = config.given_options()
+    method = None if config.method is None or targets is None else _method_for(config.method, targets)
+    graph = KNN if is_auto(config.graph) else config.graph
+    of_search = () if inputs.is_graph_only else SEARCH_OPTIONS
+    of_graph = Constructor.lookup(graph).option_names() if inputs.graph is None else []
+    of_method = [] if method is None else Method.lookup(method).option_names()
+    for name in options:
+        if name in of_graph and name in of_method:
+            raise InputError(f"Both the graph and the method have an option {name}; set it on an instance of one.")
+        if name in (*of_search, *of_graph, *of_method):
+            continue
+        if inputs.graph is not None and name in (*SEARCH_OPTIONS, *Constructor.option_names()):
+            raise InputError(f"{name} does not apply: the graph is given.")
+        check_choice("option", name, [*of_graph, *of_method, *of_search])
+
+    metric = _choose_metric(options.get("metric"), inputs)
+    search = _choose_search(_among(options, of_search), metric, config, inputs)
+    constructor = None if inputs.graph is not None else _choose_constructor(_among(options, of_graph), config, inputs)
+    plan = Plan(metric, search, constructor)
+    if method is None or targets is None:
+        return plan
+    created = _ready_method(Method.create(method, _among(options, of_method)), config, inputs, targets)
+    return replace(plan, solver=make_solver(created, config, inputs, plan))
+
+
+def make_solver(
+    method: Method, config: Config | None = None, inputs: Inputs | None = None, plan: Plan | None = None
+) -> Solver:
+    """The solver for a method. Without the rest of a run, the default builds a second graph only if told to."""
+    if not isinstance(method, Auto):
+        return SingleMethod(method)
+    if config is None or inputs is None or plan is None:
+        return DefaultPipeline(SecondGraph(DEFAULT_GRAPH, Search(), connect=True) if method.second_graph else None)
+
+    has_coordinates = inputs.dataset.features is not None and plan.search.metric in FAST_METRICS
+    if method.second_graph and not has_coordinates:
+        raise InputError("second_graph needs features, under the Euclidean or the cosine metric.")
+    is_left_open = is_auto(config.graph) and inputs.graph is None and inputs.neighbors is None
+    is_wanted = method.second_graph
+    if is_wanted is None:
+        is_wanted = is_left_open and len(inputs.dataset) <= second_graph.MOST_ROWS
+    if not is_wanted:
+        return DefaultPipeline()
+    first = plan.constructor or DEFAULT_GRAPH
+    recall = config.given_options().get("recall", second_graph.RECALL)
+    search = replace(plan.search, metric="euclidean", recall=recall)
+    return DefaultPipeline(SecondGraph(KNN(k=first.k, weights=first.weights), search, config.connect))
+
+
+def _method_for(method: MethodChoice, targets: Labels | Values) -> MethodChoice:
+    """For tags and numbers, the default is `wnll`."""
+    if isinstance(targets, Labels) or not issubclass(Method.lookup(method), Auto):
+        return method
+    if isinstance(method, Auto) and method.second_graph:
+        raise InputError(f"second_graph is for classes, not for {targets.task}.")
+    return WNLL
+
+
+def _ready_method(method: Method, config: Config, inputs: Inputs, targets: Labels | Values) -> Method:
+    method.check_size(len(inputs.dataset))
+    if config.label_weights is not None:
+        method.require(LABEL_WEIGHTS)
+    if isinstance(targets, Values):
+        method.require(targets.task)
+    else:
+        method.require(CLASSES if targets.soft is None else SOFT_LABELS)
+    if not method.has_prior:
+        return method
+    return copy(method).set_params(prior=read_prior(inputs.dataset, targets, method.get_params()["prior"]))
+
+
+def _choose_metric(named: str | None, inputs: Inputs) -> str | None:
+    of_graph = None if inputs.graph is None or inputs.is_graph_only else inputs.graph.metric
+    if named and of_graph and named != of_graph:
+        raise InputError(f"metric is {named!r}, but the given graph was built with {of_graph!r}.")
+    if inputs.neighbors is not None:
+        if named and named != inputs.neighbors.metric:
+            raise InputError(f"metric is {named!r}, but the given neighbours are {inputs.neighbors.metric!r}.")
+        return inputs.neighbors.metric
+    # A Euclidean graph may have been built on prepared features, which naming the metric would turn off.
+    return named if of_graph in (None, Search.metric) else of_graph
+
+
+def _choose_search(options: Mapping[str, Option], metric: str | None, config: Config, inputs: Inputs) -> Search:
+    effort = _among(options, ("backend", "recall"))
+    if effort and inputs.neighbors is not None:
+        raise InputError(f"{min(effort)} does not apply: the neighbours are given.")
+    return Search(metric=metric or Search.metric, random_state=config.random_state, **effort)
+
+
+def _choose_constructor(options: dict[str, Option], config: Config, inputs: Inputs) -> Constructor:
+    if not is_auto(config.graph):
+        return Constructor.create(config.graph, options)
+    defaults = DEFAULT_GRAPH.get_params()
+    if inputs.neighbors is not None:
+        defaults["k"] = min(inputs.neighbors.k, DEFAULT_GRAPH.k)
+    return KNN(**defaults | options)
+
+
+def _among(options: Mapping[str, Option], names: list[str] | tuple[str, ...]) -> dict[str, Option]:
+    return {name: options[name] for name in names if name in options}

@@ -1,0 +1,139 @@
+"""Runs a solver, and reads each row's label from its scores."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from graphssl.confidence.decide import (
+    borrow_from_nearest,
+    decide,
+    hold_to_shares,
+    softmax_factor,
+    to_probabilities,
+    unlabelled_underflows,
+)
+from graphssl.confidence.status import UNREACHED
+from graphssl.data.targets import MULTILABEL, Values
+from graphssl.learners.kernels import KernelExpansion
+from graphssl.methods import Problem, Solution
+from graphssl.pipelines.solver import Fit, Solver
+from graphssl.pipelines.stages import LabelledGraph
+
+UNKNOWN_TAG = 0.5  # the probability of a tag of which nothing is known
+
+
+@dataclass(frozen=True, eq=False)
+class KernelScores:
+    """A kernel method's scores for any row x: factor·expansion(x) + offset."""
+
+    expansion: KernelExpansion
+    factor: float
+    offset: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class ClassScores:
+    """A solver's answer for classes, before calibration.
+
+    Attributes:
+        problem: What the solver was given.
+        codes: (n,) each row's class, or -1 if it is unreached.
+        confidence: (n,) the uncalibrated probability of that class.
+    """
+
+    problem: Problem
+    fit: Fit
+    codes: np.ndarray
+    status_codes: np.ndarray
+    confidence: np.ndarray
+    kernel: KernelScores | None
+    _spare: list[np.ndarray] = field(default_factory=list)
+
+    def probabilities(self) -> np.ndarray:
+        """(n, c) uncalibrated, in an array that is the caller's to change.
+
+        The first caller gets the one that decided the classes, so that a second is rarely needed.
+        """
+        try:
+            return self._spare.pop()
+        except IndexError:
+            probabilities, _ = _evidence(self.fit.solution, self.problem)
+            decide(probabilities, self.status_codes)
+            return probabilities
+
+
+@dataclass(frozen=True, eq=False)
+class ValueScores:
+    """A solver's answer for tags or numbers.
+
+    Attributes:
+        values: Each tag's probability, or the numbers: (n, m), or (n,) if y was.
+        scores: (n, m) the method's own solution, in the caller's units.
+    """
+
+    fit: Fit
+    values: np.ndarray
+    scores: np.ndarray
+    status_codes: np.ndarray
+    kernel: KernelScores | None = None
+
+
+def score_classes(linked: LabelledGraph, solver: Solver, problem: Problem | None = None) -> ClassScores:
+    """Solve for the graph's labels, or for a `problem` in which they have been screened."""
+    problem = problem or linked.problem()
+    fit = solver.fit(problem)
+    solution = fit.solution
+    status = linked.status_codes(problem)
+    probabilities, bias = _evidence(solution, problem)
+    codes, confidence = decide(probabilities, status)
+    kernel = KernelScores(solution.expansion, softmax_factor(solution.scores), bias) if solution.expansion else None
+    return ClassScores(problem, fit, codes, status, confidence, kernel, [probabilities])
+
+
+def _evidence(solution: Solution, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """Unnormalised probabilities held to any class prior, and the logarithms of the factors that this took."""
+    probabilities = to_probabilities(solution, problem)
+    bias = hold_to_shares(probabilities, problem)
+    probabilities[problem.rows] = problem.targets
+    return probabilities, bias
+
+
+def score_values(linked: LabelledGraph, targets: Values, solver: Solver) -> ValueScores:
+    is_tags = targets.task == MULTILABEL
+    scores = _score_tags(linked, targets.values, solver) if is_tags else _score_numbers(linked, targets.values, solver)
+    values = scores.values
+    values[targets.rows] = targets.values
+    values[scores.status_codes == UNREACHED] = UNKNOWN_TAG if is_tags else np.nan
+    return replace(scores, values=values[:, 0]) if targets.is_flat else scores
+
+
+def _score_tags(linked: LabelledGraph, tags: np.ndarray, solver: Solver) -> ValueScores:
+    """Each tag is a contest between the rows that have it and those that lack it."""
+    problem = linked.problem(np.hstack([tags, 1 - tags]))
+    fit = solver.fit(problem)
+    present, absent = np.split(to_probabilities(fit.solution, problem), 2, axis=1)
+    total = present + absent
+    shares = np.divide(present, total, out=np.full(present.shape, UNKNOWN_TAG), where=total > 0)
+    return ValueScores(fit, shares, fit.solution.scores[:, : tags.shape[1]], linked.status_codes(problem))
+
+
+def _score_numbers(linked: LabelledGraph, numbers: np.ndarray, solver: Solver) -> ValueScores:
+    """The method runs on standardised numbers and a column of ones, which tells how much label reached each row."""
+    mean = numbers.mean(axis=0)
+    spread = numbers.std(axis=0)
+    spread[spread == 0] = 1
+    problem = linked.problem(np.column_stack([(numbers - mean) / spread, np.ones(len(numbers))]))
+    fit = solver.fit(problem)
+    solution = fit.solution
+    standard = solution.scores[:, :-1]
+    reach = solution.scores[:, -1:]
+    values = mean + spread * (standard if solution.is_signed else standard / np.where(reach > 0, reach, np.inf))
+    values[problem.rows] = numbers
+    underflowed = unlabelled_underflows(solution, problem)
+    if len(underflowed):
+        borrow_from_nearest(values, problem, underflowed)
+    kernel = None
+    if solution.expansion:
+        expansion = replace(solution.expansion, coefficients=solution.expansion.coefficients[:, :-1] * spread)
+        kernel = KernelScores(expansion, 1.0, mean)
+    return ValueScores(fit, values, spread * standard + mean * reach, linked.status_codes(problem), kernel)

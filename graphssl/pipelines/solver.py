@@ -1,0 +1,88 @@
+"""What turns a problem into scores: a single method, or the automatic default."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from graphssl.confidence.decide import hold_to_shares, to_probabilities
+from graphssl.confidence.folds import Checks, folds
+from graphssl.errors import GraphSSLWarning
+from graphssl.linalg import Convergence
+from graphssl.methods import Method, Problem, Solution
+
+# A step that looks at the labels before the solver does, such as repair's audit. A fold has to repeat it.
+Screen = Callable[[Problem], Problem]
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A solver's answer.
+
+    Attributes:
+        description: What ran, for the summary.
+        checks: Labels that the solver held out on its way, which saves holding them out again.
+        second_opinion: Gives each row's class by means that owe nothing to the graph, which helps calibration.
+        blends_linear_models: Whether linear models had a vote, so that one should also help to label new rows.
+    """
+
+    solution: Solution
+    description: str
+    checks: Checks | None = None
+    second_opinion: Callable[[], np.ndarray] | None = None
+    blends_linear_models: bool = False
+
+
+class Solver(Protocol):
+    @property
+    def method(self) -> Method:
+        """The method that runs on the graph. It decides which kinds of label can be taken."""
+
+    def fit(self, problem: Problem) -> Fit: ...
+
+    def cross_validate(self, problem: Problem, screen: Screen | None = None) -> Checks:
+        """Hold class labels out, fold by fold, and see whether the others lead to them."""
+
+
+@dataclass(frozen=True)
+class SingleMethod:
+    """The solver for a method that was named."""
+
+    method: Method
+
+    def fit(self, problem: Problem) -> Fit:
+        return Fit(self.method.solve(problem), self.method.describe())
+
+    def cross_validate(self, problem: Problem, screen: Screen | None = None) -> Checks:
+        method = self.method.lean()
+        return check_by_refitting(problem, method.solve, method.cost, screen)
+
+
+def warn_unless_converged(convergence: Convergence) -> None:
+    """For an entry point to call: the warning names the line that called it."""
+    if not convergence.converged:
+        message = f"The solver stopped at residual {convergence.residual:.0e}"
+        warnings.warn(f"{message}; the graph's weights may span too wide a range.", GraphSSLWarning, stacklevel=3)
+
+
+def check_by_refitting(
+    problem: Problem, solve: Callable[[Problem], Solution], cost: float, screen: Screen | None
+) -> Checks:
+    """Solve each fold afresh. A held-out row that the other labels do not reach counts as wrong."""
+    places = []
+    verdicts = []
+    for part, held_out in folds(problem, cost):
+        rows = problem.rows[held_out]
+        screened = screen(part) if screen else part
+        is_right = _guess(solve(screened), screened, rows) == problem.targets[held_out].argmax(axis=1)
+        places.append(held_out)
+        verdicts.append(is_right & screened.is_reached[rows])
+    return Checks(np.concatenate(places), np.concatenate(verdicts)) if places else Checks()
+
+
+def _guess(solution: Solution, problem: Problem, rows: np.ndarray) -> np.ndarray:
+    probabilities = to_probabilities(solution, problem)
+    hold_to_shares(probabilities, problem)
+    return probabilities[rows].argmax(axis=1)

@@ -1,0 +1,124 @@
+"""From the inputs to a graph with labels on it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from graphssl.confidence.status import DISTANT, GIVEN, INFERRED, UNREACHED
+from graphssl.data.labels import Labels
+from graphssl.data.targets import Values, check_class_prior, check_label_weights
+from graphssl.errors import InputError
+from graphssl.features.features import encode_features, fit_features
+from graphssl.graphs import KNN, Constructor, Graph, Points
+from graphssl.graphs.connect import connect_graph, distant_rows
+from graphssl.methods import Problem
+from graphssl.pipelines.config import Config
+from graphssl.pipelines.inputs import Inputs
+from graphssl.pipelines.memory import check_memory
+from graphssl.pipelines.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledGraph:
+    """A graph, with all that is known of its rows.
+
+    Attributes:
+        points: None where only a graph was given.
+        trust: (l,) the caller's weight for each label.
+        shares: (c,) the classes' true shares, where the caller knows them.
+        is_distant: (n,) where the graph's own lengths cannot tell which rows lie beyond a gap.
+    """
+
+    targets: Labels | Values
+    graph: Graph
+    points: Points | None = None
+    random_state: int = 0
+    trust: np.ndarray | None = None
+    shares: np.ndarray | None = None
+    is_distant: np.ndarray | None = None
+
+    @property
+    def labels(self) -> Labels:
+        """The targets of a run on classes."""
+        assert isinstance(self.targets, Labels)
+        return self.targets
+
+    def problem(self, targets: np.ndarray | None = None) -> Problem:
+        """What a solver is given: these (l, c) targets, or by default the classes."""
+        targets = self.labels.one_hot() if targets is None else targets
+        trust = np.ones(len(targets)) if self.trust is None else self.trust
+        return Problem(self.graph, self.targets.rows, targets, trust, self.points, self.shares, self.random_state)
+
+    def status_codes(self, problem: Problem) -> np.ndarray:
+        """(n,) how each row comes by its label."""
+        status = np.where(problem.is_reached, np.uint8(INFERRED), np.uint8(UNREACHED))
+        is_distant = distant_rows(self.graph, problem.rows) if self.is_distant is None else self.is_distant.copy()
+        if self.points is not None:
+            is_distant[self.points.blank_rows] = True
+        status[is_distant & problem.is_reached] = DISTANT
+        status[problem.rows] = GIVEN
+        return status
+
+
+def link(inputs: Inputs, targets: Labels | Values, plan: Plan, config: Config) -> LabelledGraph:
+    """Prepare the features, and build or check the graph. All that can be refused is, before the search starts."""
+    dataset = inputs.dataset
+    rows = targets.rows
+    trust = check_label_weights(dataset.aligned(config.label_weights, "label_weights"), len(dataset), rows)
+    shares = check_class_prior(config.class_prior, targets) if isinstance(targets, Labels) else None
+    outputs = len(targets.classes) if isinstance(targets, Labels) else targets.values.shape[1]
+
+    points = None
+    graph = inputs.graph
+    is_distant = None
+    if inputs.is_graph_only:
+        check_memory(len(dataset), outputs=outputs)
+    else:
+        is_labelled = np.zeros(len(dataset), bool)
+        is_labelled[rows] = True
+        points = make_points(inputs, plan, config, outputs).with_labelled(is_labelled)
+        if plan.constructor is not None:
+            graph = make_graph(points, plan.constructor, dataset.ids)
+            if config.connect:
+                graph = connect_graph(graph, points, rows if len(rows) else None)
+            points = points.without_lists()
+        elif graph is not None:
+            _check_same_rows(graph, points)
+            if config.connect and len(rows):
+                graph, is_distant = _connect_given(graph, points, rows)
+    assert graph is not None
+    return LabelledGraph(targets, graph, points, config.random_state, trust, shares, is_distant)
+
+
+def make_points(inputs: Inputs, plan: Plan, config: Config, outputs: int = 0) -> Points:
+    """The prepared features, ready to be searched. `outputs` is the number of score columns that must fit too."""
+    source = inputs.dataset.features
+    neighbours = 0 if plan.constructor is None else plan.constructor.list_length
+    if source is None:
+        check_memory(len(inputs.dataset), neighbours, outputs)
+        return Points(None, plan.search, inputs.neighbors)
+    encoded = encode_features(source, config.features, plan.metric)
+    check_memory(len(inputs.dataset), neighbours, outputs, encoded.matrix)
+    features = fit_features(encoded, config.features, plan.metric)
+    return Points(features, replace(plan.search, metric=features.metric), inputs.neighbors)
+
+
+def make_graph(points: Points, constructor: Constructor, ids: np.ndarray | None) -> Graph:
+    """The graph carries the rows' ids, so that it can be joined to them again."""
+    graph = constructor.build(points)
+    return graph if ids is None else replace(graph, nodes=ids.tolist())
+
+
+def _check_same_rows(graph: Graph, points: Points) -> None:
+    if graph.fingerprint and points.prepared is not None and not points.prepared.has_fingerprint(graph.fingerprint):
+        raise InputError("The graph was built from other rows, or from these in another order. Build it again from X.")
+
+
+def _connect_given(graph: Graph, points: Points, labelled: np.ndarray) -> tuple[Graph, np.ndarray | None]:
+    """Join stranded rows by their features, which also say whether they are distant. Only that costs a search."""
+    is_stranded = ~np.isin(graph.components, graph.components[labelled])
+    if not is_stranded.any():
+        return graph, None
+    connected = connect_graph(graph, points, labelled)
+    by_features = connect_graph(KNN(k=points.nearby().k).build(points), points, labelled)
+    return connected, np.where(is_stranded, distant_rows(by_features, labelled), distant_rows(graph, labelled))
