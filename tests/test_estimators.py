@@ -1,3 +1,4 @@
+import inspect
 import pickle
 
 import numpy as np
@@ -6,7 +7,9 @@ import pytest
 import sklearn.semi_supervised
 from helpers import all_distances, blobs, manifold, reveal
 from scipy.spatial.distance import cdist
-from sklearn.metrics.pairwise import laplacian_kernel
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import laplacian_kernel, linear_kernel
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -115,11 +118,77 @@ def test_drop_ins_use_a_sparse_graph_and_spreading_may_overrule(digits):
     assert LabelSpreading(alpha=0.9).fit(X, noisy).transduction_[0] == truth[0]
 
 
+@pytest.mark.parametrize("estimator", [GraphClassifier, GraphRegressor])
+def test_the_estimators_take_the_arguments_of_propagate(estimator):
+    promised = set(inspect.signature(graphssl.propagate).parameters) - {"X", "y", "client", "top", "options"}
+    assert promised | {"k", "weights", "metric", "backend", "recall"} == set(estimator().get_params())
+    for refused in ({"top": 2}, {"client": None}, {"task": "multilabel"}, {"alpah": 0.5}):
+        with pytest.raises(InputError, match="|".join(map(str, *refused.items()))):
+            estimator(**refused).fit(np.eye(4), [0, 1, 0, 1])
+
+
+def test_every_argument_reaches_the_run():
+    X, truth = blobs([60, 60], gap=6)
+    y = np.r_[1, 1, reveal(truth[2:], 15)]
+    options = {"method": "spreading", "alpha": 0.7, "weights": "binary", "backend": "exact", "noise": "repair"}
+    expected = graphssl.propagate(X, y, trusted=[0], **options)
+    assert expected.status[:2].tolist() == ["given", "repaired"]
+    for model in (
+        clone(GraphClassifier(trusted=[0], **options)).fit(X, y),
+        GraphClassifier().set_params(**options).fit(X, y, trusted=[0]),
+    ):
+        np.testing.assert_array_equal(model.label_distributions_, expected.probabilities)
+    near = graphssl.find_neighbors(X, 5)
+    assert "k=5" in GraphClassifier(neighbors=near).fit(X, y).graph_.description
+    search = GridSearchCV(GraphClassifier(method="spreading"), {"alpha": [0.5]}, cv=HideLabels(2)).fit(X, y)
+    assert search.best_estimator_.get_params()["alpha"] == 0.5
+
+
+@pytest.mark.parametrize(
+    "model",
+    [GraphClassifier(), GraphClassifier(features="raw"), GraphRegressor(), LabelSpreading(), FAMILIES["s3vm"](Search())],
+    ids=repr,
+)
+def test_a_series_is_joined_by_index_in_fit_and_score(model):
+    X, truth = blobs([40, 40], gap=12)
+    frame = pd.DataFrame(X, columns=["a", "b"]).sample(frac=1, random_state=0)
+    y = pd.Series(truth).where(reveal(truth, 4) >= 0)
+    assert clone(model).fit(frame, y).score(frame, pd.Series(truth)) > 0.95
+
+
+@pytest.mark.parametrize("name", ["NA", "?", "null"])
+@pytest.mark.parametrize("kernel", [None, "knn"])
+def test_text_that_looks_missing_is_a_class_in_the_drop_ins(name, kernel):
+    X, truth = blobs([30, 30], gap=9)
+    names = np.array([name, "EU", -1], object)
+    for y in (names[truth], names[reveal(truth, 8)]):
+        model = LabelPropagation(kernel).fit(X, y)
+        assert model.transduction_.tolist() == names[truth].tolist()
+        assert model.score(X[:30], ["EU"] * 15 + [name] * 15) == 0.5
+
+
+@pytest.mark.parametrize("drop_in", [LabelPropagation, LabelSpreading])
+@pytest.mark.parametrize("kernel", ["rbf", "knn"])
+def test_the_drop_ins_predict_the_mark_where_no_label_reaches(drop_in, kernel):
+    X, truth = blobs([30, 30, 30], gap=50)
+    model = drop_in(kernel).fit(X, reveal(truth, [9, 9, 0]))
+    assert model.transduction_[60:].tolist() == model.predict(X[60:]).tolist() == [-1] * 30
+    np.testing.assert_array_equal(model.predict_proba(X[60:]), 0.5)
+
+
+@pytest.mark.parametrize("drop_in", [LabelPropagation, LabelSpreading])
+def test_a_kernel_with_negative_values_is_refused(drop_in):
+    X, truth = blobs([30, 30])
+    with pytest.raises(InputError, match="negative"):
+        drop_in(linear_kernel).fit(X, reveal(truth, 3))
+
+
 @pytest.mark.parametrize("name", FAMILIES)
 def test_families_learn_gaussian_classes(name):
     X, truth = blobs([200, 200, 200], gap=0, columns=30)
     X += 1.2 * np.random.default_rng(1).normal(size=(3, 30))[truth] / 2
     y = reveal(truth, 3)
-    accuracy, supervised = ((FAMILIES[n](Search()).fit(X, y).transduction_ == truth).mean() for n in (name, "logistic"))
+    accuracy = (FAMILIES[name](Search()).fit(X, y).transduction_ == truth).mean()
+    supervised = LogisticRegression().fit(X[y >= 0], y[y >= 0]).score(X, truth)
     helped = name in ("self-training", "co-training", "cluster-then-label", "gaussian-mixture", "s3vm", "semiboost")
     assert accuracy > supervised + (0.02 if helped else -0.15)

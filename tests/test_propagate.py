@@ -13,9 +13,10 @@ from helpers import assert_valid, blobs, manifold, reveal
 from threadpoolctl import threadpool_info
 
 import graphssl
-from graphssl import Graph, InputError, build_graph, find_neighbors, propagate
-from graphssl.graphs import KNN
-from graphssl.methods import Spreading
+from graphssl import Graph, InputError, audit_labels, build_graph, find_neighbors, propagate, suggest_labels
+from graphssl.graphs import KNN, Points
+from graphssl.methods import Auto, Spreading
+from graphssl.neighbors import Search
 
 each_method = pytest.mark.parametrize("method", ["auto", "harmonic", "spreading", "grf", "poisson"])
 
@@ -117,11 +118,92 @@ def test_every_row_labelled():
         ({"n_jobs": 0}, "n_jobs"),
         ({"recall": 98}, "recall"),
         ({"features": "scaled"}, "features"),
+        ({"min_classes": 0}, "Unknown option 'min_classes'"),
+        ({"second_graph": True, "metric": "manhattan"}, "second_graph needs"),
+        ({"second_graph": "yes"}, "second_graph must"),
+        ({"task": "regression", "method": Auto(second_graph=True)}, "second_graph is for classes"),
+        ({"task": "regression", "top": 1}, "top is for classes"),
+        ({"random_state": -1}, "random_state"),
     ],
 )
 def test_no_option_is_ignored(options, cause):
     with pytest.raises(InputError, match=cause):
         propagate(np.eye(4), [0, 1, -1, -1], **options)
+
+
+@pytest.mark.parametrize("entry", [audit_labels, suggest_labels, lambda X, y, **options: build_graph(X, **options)])
+@pytest.mark.parametrize("option", ["second_graph", "method", "class_prior", "job", "min_classes"])
+def test_other_entries_refuse_the_options_that_they_lack(entry, option):
+    with pytest.raises(InputError, match=option):
+        entry(np.eye(4), [0, 1, -1, -1], **{option: True})
+
+
+@pytest.mark.parametrize("option", [{"metric": "cosine"}, {"recall": 1}, {"k": 2}, {"second_graph": True}])
+def test_a_bare_graph_takes_no_option_that_needs_features(option):
+    with pytest.raises(InputError, match=next(iter(option))):
+        propagate(Graph.from_edges([(0, 1), (1, 2)]), [0, -1, 1], **option)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, (KNN(k=15, weights="self-tuning"), Search(recall=0.9))),
+        (
+            {"k": 40, "weights": "binary", "backend": "exact", "recall": 1, "random_state": 3},
+            (KNN(k=40, weights="binary"), Search(backend="exact", recall=1, random_state=3)),
+        ),
+    ],
+)
+def test_options_reach_the_second_graph(monkeypatch, options, expected):
+    built = []
+    build = KNN.build
+
+    def record(constructor, points):
+        built.append((constructor, points.search))
+        return build(constructor, points)
+
+    monkeypatch.setattr(KNN, "build", record)
+    X, truth = blobs([60, 60], gap=3)
+    propagate(X, reveal(truth, 3), **options)
+    assert built[1:] == [expected]
+
+
+@pytest.mark.parametrize("random_state", [None, np.random.default_rng(0), np.random.RandomState(0)])
+def test_any_kind_of_random_state(random_state):
+    X, truth = blobs([40, 40])
+    y = reveal(truth, 3)
+    assert (propagate(X, y, random_state=random_state).labels == truth).all()
+    assert len(build_graph(X, random_state=random_state)) == 80
+    assert not audit_labels(X, y, random_state=random_state).flagged.any()
+    assert len(suggest_labels(X, y, random_state=random_state)) == 10
+
+
+def test_build_graph_refuses_a_k_that_cannot_fit(monkeypatch):
+    monkeypatch.setattr("graphssl.runtime.memory.available_memory", lambda: 1e9)
+    monkeypatch.delattr(Search, "run")
+    with pytest.raises(InputError, match="30,000 rows and k=20,000 needs"):
+        build_graph(np.arange(30_000)[:, None], k=20_000)
+
+
+def test_views_of_points_share_one_search(monkeypatch):
+    points = Points(np.arange(30.0)[:, None], Search())
+    labelled = points.with_labelled(np.arange(30) < 2)
+    near = labelled.neighbors(12)
+    monkeypatch.delattr(Search, "run")
+    np.testing.assert_array_equal(points.neighbors(3).indices, near.indices[:, :3])
+    assert points.labelled is None
+    assert labelled.labelled_rows().tolist() == [0, 1]
+    with pytest.raises(AttributeError):
+        points.labelled = labelled.labelled
+
+
+def test_zero_on_most_rows_is_not_taken_for_a_class_unasked():
+    X, truth = blobs([40, 40])
+    y = reveal(truth, 3) + 1
+    for entry in (propagate, suggest_labels):
+        with pytest.raises(InputError, match="unlabeled=0"):
+            entry(X, y)
+    assert (propagate(X, y, unlabeled=0).labels == truth + 1).all()
 
 
 def label_manifold(X):

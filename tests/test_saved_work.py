@@ -81,6 +81,61 @@ def test_files_of_format_1_still_open():
         assert Model.load(SAVED / name).predict(X + 0.05).labels.tolist() == ["left"] * 15 + ["right"] * 15
 
 
+def with_header(arrays, change):
+    header = json.loads(arrays["graphssl"].tobytes())
+    change(header)
+    return arrays | {"graphssl": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+
+
+@pytest.mark.parametrize("name", ["pixels", "mixed-units", "sparse-counts", "kernel", "kernel-regression", "tags"])
+@pytest.mark.parametrize("is_saved_again", [False, True])
+def test_a_model_is_refused_if_any_array_is_cut_or_missing(tmp_path, name, is_saved_again):
+    path = SAVED / f"{name}.model.npz"
+    if is_saved_again:
+        Model.load(path).save(tmp_path / "whole.npz")
+        path = tmp_path / "whole.npz"
+    arrays = dict(np.load(path))
+    for key, array in arrays.items():
+        if key == "graphssl":
+            continue
+        cuts = [array.take(range(size - 1), axis) for axis, size in enumerate(array.shape) if size]
+        without = {other: value for other, value in arrays.items() if other != key}
+        for damaged in [without, *(arrays | {key: cut} for cut in cuts)]:
+            np.savez(tmp_path / "damaged.npz", **damaged)
+            with pytest.raises(InputError, match="damaged.npz"):
+                Model.load(tmp_path / "damaged.npz")
+
+
+def test_a_model_with_impossible_values_is_refused(tmp_path):
+    X, truth = blobs([30, 30])
+    propagate(X, reveal(truth, 2)).to_model().save(tmp_path / "m.npz")
+    arrays = dict(np.load(tmp_path / "m.npz"))
+    assert json.loads(arrays["graphssl"].tobytes())["version"] == 2
+    for damaged in [
+        arrays | {"model.values": -arrays["model.values"]},
+        arrays | {"model.rows": np.nan * arrays["model.rows"]},
+        arrays | {"model.status_codes": 9 + arrays["model.status_codes"]},
+        arrays | {"model.classes": arrays["model.classes"][::-1]},
+        with_header(arrays, lambda header: header["model"]["fields"].update(task="ranking")),
+        with_header(arrays, lambda header: header["model"]["fields"].pop("radii")),
+    ]:
+        np.savez(tmp_path / "damaged.npz", **damaged)
+        with pytest.raises(InputError, match="is damaged"):
+            Model.load(tmp_path / "damaged.npz")
+
+
+def test_a_saved_model_finds_a_tables_columns_by_name(tmp_path):
+    X, truth = blobs([40, 40], gap=8)
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "site": np.array(["north", "south"])[truth]})
+    model = propagate(table, reveal(truth, 3)).to_model()
+    model.save(tmp_path / "m.npz")
+    loaded = Model.load(tmp_path / "m.npz")
+    assert loaded.schema == model.schema
+    assert loaded.predict(table[["site", "b", "a"]].assign(extra=1)).labels.tolist() == truth.tolist()
+    with pytest.raises(InputError, match="site"):
+        loaded.predict(table[["a", "b"]])
+
+
 def test_wrong_and_newer_files_are_named(tmp_path):
     with pytest.raises(InputError, match="holds a graph, not a model"):
         Model.load(SAVED / "graph-1.npz")

@@ -5,14 +5,14 @@ import pytest
 from helpers import assert_valid, blobs, dense_laplacian, one_hot, path_graph, reveal
 
 from graphssl import InputError, build_graph, propagate
-from graphssl.methods import Method
+from graphssl.methods import Auto, Method
 
 each_method = pytest.mark.parametrize("method", Method.registry)
 
 
 def run_if_defined(need, method, X, y, **options):
     """The result, or None after checking that the method says it is not defined for this."""
-    if need in Method.registry[method].supports or method == "auto":
+    if need in Method.registry[method].supports:
         return propagate(X, y, features="raw", graph="knn", method=method, **options)
     with pytest.raises(InputError, match=f"{method} is not defined for {need}"):
         propagate(X, y, method=method, **options)
@@ -80,6 +80,15 @@ def test_regression(method):
         np.testing.assert_array_equal(result.labels[:80], truth[:80])
         for predicted in (result.labels, result.to_model().predict(X + 1e-3).labels):
             assert (((predicted - truth) ** 2).mean(axis=0) < 0.15 * truth.var(axis=0)).all()
+
+
+@pytest.mark.parametrize("task", ["regression", "multilabel"])
+def test_auto_is_wnll_for_numbers_and_tags_however_it_is_named(task):
+    X, truth = blobs([40, 40], gap=3)
+    y = np.where(reveal(truth, 4) >= 0, truth, np.nan)
+    expected = propagate(X, y, task=task, method="wnll").scores
+    for method in ("auto", Auto, Auto(), "graphssl.methods:Auto"):
+        np.testing.assert_array_equal(propagate(X, y, task=task, method=method).scores, expected)
 
 
 def test_regression_on_a_path_is_linear_and_minus_one_is_a_number():

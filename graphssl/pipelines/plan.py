@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from graphssl.data.labels import Labels
 from graphssl.data.targets import CLASSES, Values
@@ -19,6 +19,7 @@ from graphssl.pipelines.solver import SingleMethod, Solver
 
 SEARCH_OPTIONS = ("metric", "backend", "recall")
 DEFAULT_GRAPH = KNN(k=15, weights="self-tuning")  # docs/defaults.md names the data on which it was chosen
+USUAL_SECOND_GRAPH = SecondGraph.like(DEFAULT_GRAPH, Search())
 
 
 @dataclass(frozen=True)
@@ -57,35 +58,31 @@ def make_plan(config: Config, inputs: Inputs, targets: Labels | Values | None = 
     metric = _choose_metric(options.get("metric"), inputs)
     search = _choose_search(_among(options, of_search), metric, config, inputs)
     constructor = None if inputs.graph is not None else _choose_constructor(_among(options, of_graph), config, inputs)
-    plan = Plan(metric, search, constructor)
     if method is None or targets is None:
-        return plan
+        return Plan(metric, search, constructor)
     created = _ready_method(Method.create(method, _among(options, of_method)), config, inputs, targets)
-    return replace(plan, solver=make_solver(created, config, inputs, plan))
+
+    has_coordinates = inputs.dataset.features is not None and search.metric in FAST_METRICS
+    offer = SecondGraph.like(constructor or DEFAULT_GRAPH, search, options.get("recall"), config.connect)
+    is_left_open = is_auto(config.graph) and inputs.graph is None and inputs.neighbors is None
+    is_usual = is_left_open and len(inputs.dataset) <= second_graph.MOST_ROWS
+    return Plan(metric, search, constructor, make_solver(created, offer if has_coordinates else None, is_usual))
 
 
-def make_solver(
-    method: Method, config: Config | None = None, inputs: Inputs | None = None, plan: Plan | None = None
-) -> Solver:
-    """The solver for a method. Without the rest of a run, the default builds a second graph only if told to."""
+def make_solver(method: Method, offer: SecondGraph | None = USUAL_SECOND_GRAPH, is_usual: bool = False) -> Solver:
+    """The solver for a method. This is where `Auto` selects the default pipeline.
+
+    Args:
+        method: With its options.
+        offer: The second graph that the default would build; None if there are no features to build it from.
+        is_usual: Whether it does so when `second_graph` is left open.
+    """
     if not isinstance(method, Auto):
         return SingleMethod(method)
-    if config is None or inputs is None or plan is None:
-        return DefaultPipeline(SecondGraph(DEFAULT_GRAPH, Search(), connect=True) if method.second_graph else None)
-
-    has_coordinates = inputs.dataset.features is not None and plan.search.metric in FAST_METRICS
-    if method.second_graph and not has_coordinates:
+    if method.second_graph and offer is None:
         raise InputError("second_graph needs features, under the Euclidean or the cosine metric.")
-    is_left_open = is_auto(config.graph) and inputs.graph is None and inputs.neighbors is None
-    is_wanted = method.second_graph
-    if is_wanted is None:
-        is_wanted = is_left_open and len(inputs.dataset) <= second_graph.MOST_ROWS
-    if not is_wanted:
-        return DefaultPipeline()
-    first = plan.constructor or DEFAULT_GRAPH
-    recall = config.given_options().get("recall", second_graph.RECALL)
-    search = replace(plan.search, metric="euclidean", recall=recall)
-    return DefaultPipeline(SecondGraph(KNN(k=first.k, weights=first.weights), search, config.connect))
+    is_wanted = is_usual if method.second_graph is None else method.second_graph
+    return DefaultPipeline(offer if is_wanted else None)
 
 
 def _method_for(method: MethodChoice, targets: Labels | Values) -> MethodChoice:

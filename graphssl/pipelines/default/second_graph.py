@@ -7,7 +7,7 @@ import numpy as np
 from graphssl.features.features import Features
 from graphssl.features.outliers import ordinary_rows
 from graphssl.features.prepare import LIFT
-from graphssl.graphs import KNN, Graph, Points
+from graphssl.graphs import KNN, Constructor, Graph, Points
 from graphssl.graphs.connect import connect_graph
 from graphssl.learners.discriminant import Linear
 from graphssl.neighbors import Search
@@ -23,6 +23,12 @@ class SecondGraph:
     constructor: KNN
     search: Search
     connect: bool
+
+    @classmethod
+    def like(cls, first: Constructor, search: Search, recall: float | None = None, connect: bool = True) -> "SecondGraph":
+        """With the first graph's k, weights, back end and seed, and the recall that the caller named, if any."""
+        own_search = replace(search, metric="euclidean", recall=recall or RECALL)
+        return cls(KNN(k=first.k, weights=first.weights), own_search, connect)
 
     def build(self, features: Features, stretch: np.ndarray, labelled: np.ndarray) -> Graph:
         """The graph over the (n, d) compact features after the (d, d) map `stretch`."""
