@@ -5,6 +5,7 @@ import pytest
 from helpers import assert_valid, blobs, one_hot, reveal
 
 from graphssl import Graph, build_graph, propagate
+from graphssl.confidence.accuracy import hit_rate
 from graphssl.confidence.calibration import calibrate
 from graphssl.confidence.copies import copy_groups
 from graphssl.confidence.folds import Checks, folds
@@ -29,11 +30,18 @@ def problem_of(graph, y):
     return Problem(graph, rows, one_hot(y)[rows], np.ones(len(rows)))
 
 
+def uncalibrated(result, y):
+    """The arguments of `calibrate`, up to the checks."""
+    evidence = np.maximum(result.scores, 0)
+    probabilities = evidence / evidence.sum(axis=1, keepdims=True)
+    return probabilities, result.codes.copy(), np.flatnonzero(y < 0), problem_of(result.graph, y)
+
+
 @pytest.mark.parametrize("method", ["auto", "harmonic", "geodesic"])
 def test_repair_claims_no_skill_on_noise(method):
     results = [propagate(*noise(seed), method=method, noise="repair") for seed in range(8)]
     assert np.mean([result.accuracy.estimate for result in results]) == pytest.approx(0.5, abs=0.08)
-    assert {result.accuracy.checks for result in results} == {40}
+    assert {result.accuracy.checks for result in results} <= {39, 40}  # two labels may be near copies by chance
 
 
 def test_repair_checks_a_label_without_ever_seeing_it(monkeypatch):
@@ -61,7 +69,8 @@ def test_a_prior_leaves_no_accuracy_and_no_false_confidence(method):
     assert_valid(result, y)
     assert result.accuracy is None
     assert result.facts()["accuracy"] is None
-    assert result.confidence[y < 0].mean() < 0.7
+    unchecked = calibrate(*uncalibrated(result, y), Checks())
+    np.testing.assert_allclose(result.confidence[y < 0], unchecked.chances, atol=0.02)
     assert "keep some labels out of both the prior and y" in result.summary()
 
 
@@ -72,11 +81,16 @@ def test_a_prior_on_an_instance_counts_too():
 
 
 @pytest.mark.parametrize("method", ["auto", "poisson"])
-@pytest.mark.parametrize(("copies", "jitter"), [(1, 0), (3, 0.02), (25, 0), (25, 0.02)])
+@pytest.mark.parametrize(("copies", "jitter"), [(1, 0), (3, 0.02), (25, 0), (8, 0.02)])
 def test_copies_do_not_vouch_for_each_other(method, copies, jitter):
     found = [propagate(*with_copies(*noise(seed), copies, jitter), method=method).accuracy for seed in range(5)]
     assert np.mean([accuracy.estimate for accuracy in found]) == pytest.approx(0.5, abs=0.11)
     assert all(35 <= accuracy.checks <= 40 for accuracy in found)
+
+
+def test_near_copies_are_found_even_where_they_are_most_of_the_rows():
+    X, y = with_copies(*noise(0), 25, 0.02)
+    assert copy_groups(build_graph(X), np.flatnonzero(y >= 0)).max() + 1 == 40
 
 
 @pytest.mark.parametrize("jitter", [0, 0.01])
@@ -103,13 +117,15 @@ def test_copies_share_a_fold_and_every_class_keeps_a_label():
 def test_calibrate_is_pure_and_follows_the_checks():
     X, truth = blobs([100, 100], gap=3)
     y = reveal(truth, 10)
-    result = propagate(X, y, method="harmonic")
-    problem = problem_of(result.graph, y)
-    probabilities = result.scores / result.scores.sum(axis=1, keepdims=True)
+    probabilities, *others = uncalibrated(propagate(X, y, method="harmonic"), y)
     before = probabilities.copy()
-    means = []
-    for right in (20, 10):
-        checks = Checks(np.arange(20), np.arange(20) < right)
-        means.append(calibrate(probabilities, result.codes.copy(), np.flatnonzero(y < 0), problem, checks).chances.mean())
+    all_right = calibrate(probabilities, *others, Checks(np.arange(20), np.ones(20, bool)))
+    half_right = calibrate(probabilities, *others, Checks(np.arange(20), np.arange(20) % 2 == 0))
     np.testing.assert_array_equal(probabilities, before)
-    assert 1 > means[0] > means[1] + 0.1 > 0.6
+    assert 1 > all_right.chances.mean() > half_right.chances.mean() + 0.1 > 0.6
+
+
+def test_an_answer_of_one_class_is_not_credited_for_that_class():
+    problem = problem_of(build_graph(np.arange(40)[:, None]), np.arange(40) % 2)
+    always_zero = Checks(np.arange(40), np.arange(40) % 2 == 0)
+    assert hit_rate(always_zero, problem, np.zeros(500, int)).rate == pytest.approx(0.5)

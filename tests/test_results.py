@@ -52,7 +52,8 @@ def test_a_result_cannot_be_changed(y, options, kind):
     summary = original.summary()
     original.remarks.append("mine")
     original.seconds.clear()
-    original.to_frame().iloc[:, 1] = 7
+    table = original.to_frame()
+    table.iloc[:, 1] = 0
     assert original.summary() == summary
 
 

@@ -176,7 +176,7 @@ class Model:
 
     def _values_of(self, features: Matrix) -> tuple[np.ndarray, np.ndarray]:
         values, status, is_fitted = self.average(*self._index.query(self._index.space.embed(features)))
-        if self.linear:
+        if self.linear and self.linear.share:
             values[~is_fitted] += self.linear.share * (self.linear.probabilities(features) - values)[~is_fitted]
         if self.kernel:
             scores = self.kernel.factor * self.kernel.expansion.evaluate(features) + self.kernel.offset

@@ -50,7 +50,7 @@ def _from_format_1(saved: Mapping[str, Json]) -> Model:
     _check_format_1_steps(saved["preparation"], saved["columns"])
     schema, preparation = format1.migrate(saved["encoding"], saved["preparation"], saved["columns"])
     expansion = saved["expansion"]
-    share = saved.get("linear_share")
+    linear = saved.get("linear")
     return Model(
         task=saved["task"],
         schema=schema,
@@ -63,7 +63,7 @@ def _from_format_1(saved: Mapping[str, Json]) -> Model:
         classes=saved["classes"],
         marker=saved["marker"],
         kernel=KernelScores(expansion, saved["factor"], saved["offset"]) if expansion else None,
-        linear=LinearVote(**saved["linear"], share=share) if share else None,
+        linear=LinearVote(**linear, share=saved["linear_share"]) if linear else None,
     )
 
 

@@ -176,10 +176,12 @@ class Result(Prediction):
         return lay_out(self.graph.weights, rows, self._features())
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MultilabelResult(Result):
     """The `Result` for tags: `labels` is (n, m) 0s and 1s, and `probabilities` has each tag's own."""
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RegressionResult(Result):
     """The `Result` for numbers, which are its `labels`."""
 
