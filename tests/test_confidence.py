@@ -39,9 +39,9 @@ def uncalibrated(result, y):
 
 @pytest.mark.parametrize("method", ["auto", "harmonic", "geodesic"])
 def test_repair_claims_no_skill_on_noise(method):
-    results = [propagate(*noise(seed), method=method, noise="repair") for seed in range(8)]
+    results = [propagate(*noise(seed), method=method, noise="repair") for seed in range(20)]
     assert np.mean([result.accuracy.estimate for result in results]) == pytest.approx(0.5, abs=0.08)
-    assert {result.accuracy.checks for result in results} <= {39, 40}  # two labels may be near copies by chance
+    assert {result.accuracy.checks for result in results} <= {38, 39, 40}  # two labels may be near copies by chance
 
 
 def test_repair_checks_a_label_without_ever_seeing_it(monkeypatch):

@@ -146,7 +146,13 @@ def test_every_argument_reaches_the_run():
 
 @pytest.mark.parametrize(
     "model",
-    [GraphClassifier(), GraphClassifier(features="raw"), GraphRegressor(), LabelSpreading(), FAMILIES["s3vm"](Search())],
+    [
+        GraphClassifier(),
+        GraphClassifier(features="raw"),
+        GraphRegressor(),
+        LabelSpreading(),
+        FAMILIES["s3vm"](Search()),
+    ],
     ids=repr,
 )
 def test_a_series_is_joined_by_index_in_fit_and_score(model):

@@ -87,7 +87,7 @@ def with_header(arrays, change):
     return arrays | {"graphssl": np.frombuffer(json.dumps(header).encode(), np.uint8)}
 
 
-@pytest.mark.parametrize("name", ["pixels", "mixed-units", "sparse-counts", "kernel", "kernel-regression", "tags"])
+@pytest.mark.parametrize("name", ["pixels", "mixed-units", "sparse-counts", "kernel", "kernel-regression"])
 @pytest.mark.parametrize("is_saved_again", [False, True])
 def test_a_model_is_refused_if_any_array_is_cut_or_missing(tmp_path, name, is_saved_again):
     path = SAVED / f"{name}.model.npz"

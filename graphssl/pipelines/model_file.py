@@ -126,9 +126,7 @@ def _check_values(model: Model, count: int) -> int:
         _require(values.min() >= 0 and values.max() <= 1 + 1e-6, "some probabilities are not from 0 to 1")
     if model.task == CLASSES:
         classes = model.classes
-        _require(
-            values.ndim == 2 and classes.shape == (outputs,), "its classes do not match its values"
-        )
+        _require(values.ndim == 2 and classes.shape == (outputs,), "its classes do not match its values")
         _require((classes[:-1] < classes[1:]).all(), "its classes are not distinct and sorted")
     _require(model.tag_names is None or len(model.tag_names) == outputs, "its tags and their names differ in number")
     return outputs

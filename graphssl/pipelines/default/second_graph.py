@@ -25,7 +25,9 @@ class SecondGraph:
     connect: bool
 
     @classmethod
-    def like(cls, first: Constructor, search: Search, recall: float | None = None, connect: bool = True) -> "SecondGraph":
+    def like(
+        cls, first: Constructor, search: Search, recall: float | None = None, connect: bool = True
+    ) -> "SecondGraph":
         """With the first graph's k, weights, back end and seed, and the recall that the caller named, if any."""
         own_search = replace(search, metric="euclidean", recall=recall or RECALL)
         return cls(KNN(k=first.k, weights=first.weights), own_search, connect)
