@@ -1,13 +1,16 @@
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import blobs
 from scipy.stats import ttest_rel
 
-from graphssl import InputError, build_graph, compare, propagate
+from graphssl import InputError, build_graph, compare, find_neighbors, propagate
 from graphssl.cli import main
-from graphssl.methods import Harmonic
+from graphssl.graphs import Constructor, Edges
+from graphssl.methods import CorrectAndSmooth, Harmonic
 from graphssl.neighbors import Search
+from graphssl.runtime import memory
 from graphssl.study.trials import draw_splits, make_trials
 
 
@@ -101,3 +104,129 @@ def test_command(data, tmp_path, monkeypatch, suffix, mark):
     assert main(f"compare d.npz --graphs knn mst --splits official -o t.{suffix} --plot p.png".split()) == 0
     assert mark in (tmp_path / f"t.{suffix}").read_text()
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
+
+
+class Scaled(Constructor):
+    """Keeps the neighbours within `limits` of a row's `summary` distance."""
+
+    summary: object = np.mean
+    limits: object = 1.0
+
+    def edges(self, points):
+        near = points.neighbors(self.k)
+        return Edges.from_lists(near, near.distances <= self.limits * self.summary(near.distances, axis=1)[:, None])
+
+
+def scaled_by(factor):
+    return Scaled(summary=lambda distances, axis: factor * distances.mean(axis))
+
+
+@pytest.mark.parametrize(
+    "graphs",
+    [
+        [Scaled(summary=np.max), Scaled(summary=np.median)],
+        [scaled_by(2), scaled_by(1)],
+        [Scaled(limits=np.full(10, 2.0)), Scaled(limits=np.ones(10))],
+    ],
+)
+def test_graphs_that_differ_in_a_function_or_an_array_get_their_own_rows(data, graphs, tmp_path):
+    options = {"methods": "harmonic", "labels_per_class": 2, "repeats": 2, "checkpoint": tmp_path / "runs"}
+    table = compare(*data, graphs=graphs, **options)
+    assert table["edges"][:2].tolist() == [build_graph(data[0], graph).n_edges for graph in graphs]
+    assert table["graph"].nunique() == 3
+    assert (table["repeats"] == 2).all()
+    recorded = options["checkpoint"].read_text()
+    assert compare(*data, graphs=graphs[::-1], **options)["edges"][:2].tolist() == table["edges"][1::-1].tolist()
+    assert options["checkpoint"].read_text() == recorded
+
+
+def test_methods_that_differ_in_an_array_get_their_own_rows(data):
+    X, truth = data
+    methods = [CorrectAndSmooth(prior=np.eye(3)[classes]) for classes in (truth, (truth + 1) % 3)]
+    table = compare(X, truth, graphs="knn", methods=methods, labels_per_class=2, repeats=2)
+    alone = [compare(X, truth, graphs="knn", methods=method, labels_per_class=2, repeats=2) for method in methods]
+    assert table["accuracy"][:2].tolist() == [part["accuracy"][0] for part in alone]
+    assert table["method"][1] == table["method"][0] + " #2"
+
+
+class Undeclared(Constructor):
+    """Leans on the labels without saying so."""
+
+    read: object = None
+
+    def edges(self, points):
+        BUILDS.append(1)
+        near = points.neighbors(self.k)
+        keep = np.tile(np.arange(near.k) < 3, (len(near), 1))
+        keep[self.read(points)] = True
+        return Edges.from_lists(near, keep)
+
+
+BUILDS = []
+
+
+@pytest.mark.parametrize(
+    ("read", "builds"),
+    [(lambda points: points.labelled, 3), (lambda points: points.labelled_rows(), 3), (lambda points: [0], 1)],
+)
+def test_a_graph_is_rebuilt_for_each_split_if_it_reads_the_labels(data, read, builds):
+    X, truth = data
+    splits = draw_splits(truth, 5, 3, 0)
+    BUILDS.clear()
+    table = compare(X, truth, graphs=Undeclared(read=read), methods="harmonic", splits=splits, noise=[0, 0.2])
+    assert len(BUILDS) == builds
+    shown = [np.where(np.isin(np.arange(200), rows), truth, -1) for rows in splits]
+    expected = [build_graph(X, Undeclared(read=read), y=y).n_edges for y in shown]
+    assert table.runs.query("method == 'harmonic' and noise == 0")["edges"].tolist() == expected
+
+
+@pytest.mark.parametrize("match_edges", [False, True])
+def test_a_sweep_pairs_each_graph_with_the_same_k_and_weights(data, match_edges):
+    options = {"graphs": ["knn", "mutual-knn"], "methods": "harmonic", "labels_per_class": 2, "repeats": 3}
+    table = compare(*data, k=[3, 12], weights=["binary", "gaussian"], match_edges=match_edges, **options)
+    accuracy, difference = table["accuracy"].to_numpy(), table["difference"].to_numpy()
+    assert not difference[0:8:2].any()
+    np.testing.assert_allclose(difference[1:8:2], accuracy[1:8:2] - accuracy[0:8:2], atol=1e-12)
+    np.testing.assert_allclose(difference[8:], accuracy[8:] - accuracy[0], atol=1e-12)
+
+
+def test_the_automatic_graph_and_method_are_those_of_propagate(digits):
+    X, y, truth = digits
+    options = {"features": "auto", "connect": True, "splits": [y >= 0]}
+    table = compare(X, truth, graphs=["auto", "knn"], methods=["auto"], **options)
+    expected = [(propagate(X, y, graph=graph).labels == truth)[y < 0].mean() for graph in ("auto", "knn")]
+    assert table["accuracy"][:2].tolist() == pytest.approx(expected)
+
+
+def test_every_form_of_input_gives_the_same_table(data, tmp_path):
+    X, truth = data
+    options = {"graphs": "knn", "methods": "harmonic", "labels_per_class": 2, "repeats": 2}
+    expected = compare(X, truth, **options)["accuracy"].tolist()
+    frame = pd.DataFrame(X, columns=list("abcd"), index=[f"row{number}" for number in range(200)])
+    shuffled = pd.Series(truth, frame.index).sample(frac=1, random_state=0)
+    frame.assign(kind=truth).to_csv(tmp_path / "t.csv", index=False)
+    for inputs in (frame, shuffled), (frame.assign(kind=truth), "kind"), (tmp_path / "t.csv", "kind"):
+        assert compare(*inputs, **options)["accuracy"].tolist() == expected
+    assert compare(find_neighbors(X, 10), truth, **options)["accuracy"].tolist() == expected[:1]
+
+
+def test_methods_are_compared_on_a_given_graph():
+    club = nx.karate_club_graph()
+    table = compare(club, "club", methods=["harmonic", "poisson"], splits=[[0, 33]])
+    truth = np.array([name for _, name in club.nodes(data="club")])
+    labels = propagate(club, {0: truth[0], 33: truth[33]}, method="harmonic").labels
+    assert table["graph"].tolist() == ["given", "given"]
+    assert table["accuracy"][0] == pytest.approx((labels == truth)[1:33].mean())
+    assert "poisson" in table.to_markdown()
+    assert [label.get_text() for label in table.plot().axes[0].get_yticklabels()] == ["given"]
+    for options in {"graphs": "knn"}, {"k": 5}, {"methods": "logistic"}, {"match_edges": True}:
+        with pytest.raises(InputError, match=r"graph|own"):
+            compare(club, "club", **options)
+
+
+@pytest.mark.parametrize("options", [{"k": 15_000}, {"k": 400, "match_edges": True}])
+def test_a_huge_k_is_refused_before_the_search(rng, monkeypatch, options):
+    monkeypatch.setattr(memory, "available_memory", lambda: 1e9)
+    monkeypatch.setattr(Search, "run", lambda *args: pytest.fail("searched"))
+    with pytest.raises(InputError, match="GB is free"):
+        compare(rng.random((20_000, 2)), np.arange(20_000) % 2, **options)

@@ -1,29 +1,36 @@
 """Finished runs, appended to a file so that an interrupted comparison resumes."""
 
-import hashlib
 import json
+import pickle
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import joblib
 
 from graphssl import __version__
 from graphssl.errors import InputError
 from graphssl.io.output import check_output
+from graphssl.registry import Component
+from graphssl.study.measure import Measures
 
-FIRST_LINE = b'{"graphssl": "compare"}\n'
+FIRST_LINE = b'{"graphssl": "compare"}\n'  # so that no other file is ever appended to
 
 
 class Checkpoint:
-    """A run is keyed by everything that decides it, so a changed setting or data set is run afresh."""
+    """A file with a line of JSON per run.
 
-    def __init__(self, path: str | PathLike | None, context: Any) -> None:
-        self._path, self._context = path and Path(path), joblib.hash((__version__, context))
-        self._done: dict[str, dict[str, float]] = {}
-        if not self._path:
-            return
+    A run is keyed by everything that decides it, so a changed setting or data set is run afresh.
+
+    Args:
+        path: The file, which need not exist yet.
+        context: What all the runs have in common.
+    """
+
+    def __init__(self, path: str | PathLike[str], context: object) -> None:
+        self._path = Path(path)
+        self._context = joblib.hash((__version__, context))
+        self._finished: dict[str, Measures] = {}
         check_output(self._path)
         if not self._path.exists() or not self._path.stat().st_size:
             self._path.write_bytes(FIRST_LINE)
@@ -32,15 +39,31 @@ class Checkpoint:
                 raise InputError(f"{path} exists and is not a checkpoint of compare. Choose another name.")
             for line in stream:
                 with suppress(ValueError):  # a line cut short by the interruption
-                    self._done.update(json.loads(line))
+                    self._finished.update(json.loads(line))
 
-    def find(self, identity: Any) -> dict[str, float] | None:
-        return self._done.get(self._key(identity)) if self._done else None
+    def key(self, identity: object) -> str:
+        """A digest of the context and of what sets one run apart."""
+        try:
+            return str(joblib.hash((self._context, _hashable(identity))))
+        except (pickle.PicklingError, TypeError) as error:
+            raise InputError(f"A checkpoint needs options that can be pickled, but: {error}") from None
 
-    def add(self, identity: Any, measures: dict[str, float]) -> None:
-        if self._path:
-            with self._path.open("a") as stream:
-                stream.write("\n" + json.dumps({self._key(identity): measures}))
+    def find(self, key: str) -> Measures | None:
+        return self._finished.get(key)
 
-    def _key(self, identity: Any) -> str:
-        return hashlib.sha256((self._context + joblib.hash(identity)).encode()).hexdigest()[:24]
+    def add(self, key: str, measures: Measures) -> None:
+        with self._path.open("a") as stream:
+            stream.write("\n" + json.dumps({key: measures}))  # the newline comes first, to end any broken line
+
+
+def _hashable(value: object) -> object:
+    """Components by their class's name and their options; lambdas and closures, which have no name, by their code."""
+    if isinstance(value, Component):
+        return type(value).__module__, type(value).__qualname__, _hashable(value.get_params())
+    if isinstance(value, dict):
+        return {name: _hashable(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_hashable(item) for item in value]
+    if callable(value) and not isinstance(value, type):
+        return joblib.wrap_non_picklable_objects(value)
+    return value
