@@ -25,6 +25,7 @@ from graphssl.runtime.threads import use_threads
 
 COUNTS = (20, 50)  # the default of `siis` for ten classes, and of `eigenmaps` for 100 labels
 MOST_FACTORED_DIMENSIONS = 3  # in more, the sparse factors fill in and take minutes
+LOBPCG_STEPS = 40  # ends a run that has stalled; by then it has lost in any case
 
 
 def normalised_laplacian(problem):
@@ -58,7 +59,7 @@ def preconditioned_lobpcg(problem, count, tol):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # its accuracy is judged below
         values, vectors = lobpcg(
-            matrix, start(problem, count - 1), M=precondition, Y=null_vector, tol=tol, largest=False, maxiter=200
+            matrix, start(problem, count - 1), M=precondition, Y=null_vector, tol=tol, largest=False, maxiter=LOBPCG_STEPS
         )
     return np.append(0, values), np.hstack([null_vector, vectors])
 

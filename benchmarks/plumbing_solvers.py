@@ -10,13 +10,14 @@ from unittest.mock import patch
 import numpy as np
 import scipy.sparse as sp
 from harness import header, row
-from scipy.optimize import anderson
+from scipy.optimize import NoConvergence, anderson
 from scipy.sparse.csgraph import laplacian, minimum_spanning_tree
 from scipy.sparse.linalg import cg, splu
 
 import graphssl
 from graphssl.linalg import Convergence, LaplacianSystem
 from graphssl.linalg.anderson import DEPTH
+from graphssl.linalg.convergence import SMALLEST_NORM
 from graphssl.runtime.threads import use_threads
 
 CLASSES = 10
@@ -61,14 +62,25 @@ def compare_solves(job, weights, peers):
 
 
 def scipy_fixed_point(step, x, tol, max_steps):
-    limit = tol * np.linalg.norm(x)
-    x[:] = anderson(
-        step, x, alpha=1, M=DEPTH, f_tol=limit, tol_norm=np.linalg.norm, maxiter=max_steps, line_search=None
-    )
+    """`find_fixed_point` by SciPy, with the same stopping rule."""
+    norms = np.ones(x.shape[1])
+
+    def tracked_step(x):
+        norms[:] = np.maximum(np.linalg.norm(x, axis=0), SMALLEST_NORM)
+        return step(x)
+
+    def worst_column(steps):
+        return (np.linalg.norm(steps.reshape(x.shape), axis=0) / norms).max()
+
+    options = {"alpha": 1, "M": DEPTH, "line_search": None}
+    try:
+        x[:] = anderson(tracked_step, x, f_tol=tol, tol_norm=worst_column, maxiter=max_steps, **options)
+    except NoConvergence:
+        print(f"(optimize.anderson did not converge in {max_steps} steps)")
     return Convergence()
 
 
-def compare_anderson(graph):
+def compare_anderson(job, graph):
     y = np.full(len(graph), -1)
     y[:CLASSES] = np.arange(CLASSES)
 
@@ -79,7 +91,7 @@ def compare_anderson(graph):
         with patch("graphssl.methods.p_laplace.find_fixed_point", scipy_fixed_point):
             return ours()
 
-    report("p-laplace, 2-D", ours, "optimize.anderson", peer)
+    report(job, ours, "optimize.anderson", peer)
 
 
 def main():
@@ -93,7 +105,12 @@ def main():
         compare_solves("harmonic, 2-D", plane.weights, ["splu", "cg"])
         compare_solves("harmonic, 6-D", cloud.weights, ["cg"])
         compare_solves("harmonic, a tree", tree + tree.T, ["splu"])
-        compare_anderson(plane)
+        wide_tree = tree.copy()
+        wide_tree.data = 10 ** rng.uniform(-7, 7, tree.nnz)
+        compare_solves("harmonic, a tree with weights over 14 orders", wide_tree + wide_tree.T, ["splu"])
+        compare_anderson("p-laplace, 2-D", plane)
+        small_plane = graphssl.build_graph(rng.random((rows // 4, 2)), "knn", features="raw", connect=True)
+        compare_anderson("p-laplace, 2-D, a quarter of the rows", small_plane)
 
 
 if __name__ == "__main__":
