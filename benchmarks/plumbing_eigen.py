@@ -5,6 +5,8 @@ Each peer gets the loosest of several tolerances at which it is as accurate as o
 its preconditioner. A dash means that it missed that accuracy, or would take too long.
 
     python benchmarks/plumbing_eigen.py [ROWS]
+
+The default of 10,000 rows takes under a minute. With 50,000, the peers take several.
 """
 
 import sys
@@ -59,7 +61,13 @@ def preconditioned_lobpcg(problem, count, tol):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # its accuracy is judged below
         values, vectors = lobpcg(
-            matrix, start(problem, count - 1), M=precondition, Y=null_vector, tol=tol, largest=False, maxiter=LOBPCG_STEPS
+            matrix,
+            start(problem, count - 1),
+            M=precondition,
+            Y=null_vector,
+            tol=tol,
+            largest=False,
+            maxiter=LOBPCG_STEPS,
         )
     return np.append(0, values), np.hstack([null_vector, vectors])
 
@@ -99,7 +107,7 @@ def compare(rows, dimensions, count):
 
 
 def main():
-    rows = int(sys.argv[1]) if len(sys.argv) > 1 else 20_000
+    rows = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000
     header("kNN graph", "Vectors", "graphssl", "eigsh", "eigsh, shift-invert", "lobpcg", "Best peer / graphssl")
     with use_threads(1):
         for dimensions in (2, 3, 6):

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from graphssl.confidence.status import DISTANT, UNREACHED
 from graphssl.graphs.paths import nearest_sources
-from graphssl.learners.shares import match_shares
+from graphssl.linalg.shares import match_shares
 from graphssl.methods.method import Problem, Solution
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.rows import Matrix, collect

@@ -13,7 +13,7 @@ from graphssl.linalg.direct import Inverse, dense_inverse, forest_inverse
 from graphssl.linalg.galerkin import galerkin_product
 from graphssl.linalg.laplacian import ShiftedLaplacian
 
-COARSEST_ROWS = 128  # up to here, a product with the dense inverse is cheaper than further levels
+COARSEST_ROWS = 128  # the dense inverse then takes 128 kB, and stays in the cache
 UNAGGREGATED_RUN = 8  # rows without an aggregate are cut into runs of about an aggregate's size, for threads to share
 
 

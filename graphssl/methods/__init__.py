@@ -20,8 +20,27 @@ from graphssl.methods.spreading import Spreading
 from graphssl.methods.wnll import WNLL
 
 __all__ = [
-    "CAMLP", "GRF", "GTAM", "PARW", "SIIS", "WNLL", "Auto", "CorrectAndSmooth", "Eigenmaps",
-    "Geodesic", "Harmonic", "LapRLS", "LapSVM",
-    "LinearMethod", "Method", "OmniProp", "PLaplace", "Poisson", "PoissonMBO", "Problem", "Propagation", "Solution",
+    "CAMLP",
+    "GRF",
+    "GTAM",
+    "PARW",
+    "SIIS",
+    "WNLL",
+    "Auto",
+    "CorrectAndSmooth",
+    "Eigenmaps",
+    "Geodesic",
+    "Harmonic",
+    "LapRLS",
+    "LapSVM",
+    "LinearMethod",
+    "Method",
+    "OmniProp",
+    "PLaplace",
+    "Poisson",
+    "PoissonMBO",
+    "Problem",
+    "Propagation",
+    "Solution",
     "Spreading",
-]  # fmt: skip
+]

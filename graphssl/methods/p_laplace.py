@@ -18,7 +18,7 @@ OVER_RELAXATION = 1.4  # well short of the 2 at which even a linear equation's s
 MAX_SWEEPS = 100  # needing more means that the labels have far to travel, where the multigrid is quicker
 RATE_SWEEPS = 3  # the rate of convergence is a mean over this many, because single sweeps are erratic
 MULTIGRID_STEPS = 3  # the linear system only resembles the equation, so solving it closely would gain nothing
-DAMPING = 0.3  # a full correction overshoots, since a row's extremes pull harder than the same edges in a mean
+DAMPING = 0.3  # for the same reason only part of its correction is taken; Anderson's mix finds the rest
 MAX_STEPS = 2000  # only ends an iteration that has stalled, which is then reported as not converged
 
 

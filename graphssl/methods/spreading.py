@@ -56,9 +56,3 @@ class SpreadingSystem:
         is_isolated = self._degrees[rows] == 0
         answer.x[rows[is_isolated]] = (1 - self._alpha) * values[is_isolated]
         return answer
-
-
-def spreader(problem: Problem, alpha: float, tol: float):  # type: ignore[no-untyped-def]
-    """Superseded by `SpreadingSystem`."""
-    system = SpreadingSystem(problem.graph, alpha)
-    return lambda rows, values, fades: system.solve(rows, values, tol, support=problem.is_reached if fades else None)

@@ -49,7 +49,7 @@ def _by_lapack(problem: Eigenproblem, count: int) -> Eigenpairs:
 
 def _by_davidson(problem: Eigenproblem, count: int, seed: int) -> Eigenpairs:
     davidson = Davidson(problem, count, seed)
-    max_steps = 20 * (count // BLOCK + 5)  # several times what it takes, so only a stalled iteration gets there
+    max_steps = 20 * (count // BLOCK + 5)  # only ends an iteration that has stalled
     for step in range(1, max_steps + 1):
         davidson.step()
         if davidson.is_converged or davidson.values[:count].max() < SMALLEST_RESOLVED:
