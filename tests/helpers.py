@@ -1,10 +1,12 @@
 """Small data sets and slow, obvious references."""
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 from graphssl import Graph
+from graphssl.cli import main
 
 
 def blobs(sizes, gap=30.0, columns=2, seed=0):
@@ -90,3 +92,18 @@ def clumps(n, columns=60, classes=4, seed=0):
     rng, truth = np.random.default_rng(seed), np.arange(n) % classes
     inner = rng.normal(size=(n, 6)) + 4.5 * np.eye(classes, 6)[truth]
     return np.sin(inner @ rng.normal(size=(6, columns)) / 8).astype(np.float32), truth
+
+
+def run_command(*words):
+    """The table that a command writes, as text."""
+    assert main([*map(str, words), "-o", "out.csv"]) == 0
+    return pd.read_csv("out.csv", dtype=str, keep_default_na=False)
+
+
+def refusal(capsys, *words):
+    """The one line with which `propagate` refuses."""
+    capsys.readouterr()
+    assert main(["propagate", *words]) == 2
+    message = capsys.readouterr().err
+    assert message.count("\n") == 1
+    return message

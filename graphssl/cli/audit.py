@@ -1,13 +1,13 @@
 """`graphssl audit`."""
 
 import argparse
-from typing import Any
 
 from graphssl.audit import DETECTORS
-from graphssl.cli.inputs import as_flags, read_input
-from graphssl.cli.options import add_command, add_graph_options, workflow_options
-from graphssl.cli.outputs import add_output, check_outputs, finish, ids_of, write_rows
-from graphssl.pipelines.labelling import audit_labels
+from graphssl.cli.inputs import read_input, read_trusted, require_labels
+from graphssl.cli.options import add_command, add_graph_options, pipeline_options
+from graphssl.cli.outputs import add_output, check_outputs, describe_input, finish, ids_of, write_rows
+from graphssl.cli.parser import Commands
+from graphssl.pipelines.audit import audit_labels
 
 DESCRIPTION = """Rank the given labels by how wrong they look.
 
@@ -15,7 +15,7 @@ Writes one line per labelled row, most suspect first, with the columns id, given
 witnesses (labelled rows that speak against it) and conflicts_with (identical rows with another label)."""
 
 
-def register(commands: Any) -> None:
+def register(commands: Commands) -> None:
     parser = add_command(commands, "audit", DESCRIPTION, "table.csv --label species")
     add_output(parser, "audit")
     parser.add_argument("--detector", default="auto", choices=DETECTORS, help="the others are published filters")
@@ -25,9 +25,11 @@ def register(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> str:
-    output, data = check_outputs(args), read_input(args)
-    trusted = as_flags(data.extra(args.trusted), "--trusted") if args.trusted else None
-    audit = audit_labels(data.X, data.y, **workflow_options(args, detector=args.detector, trusted=trusted))
-    write_rows(args, output, audit.columns(ids_of(data)) | {"score": audit.score.round(6)}, data, audit.rows)
+    output = check_outputs(args)
+    dataset = read_input(args, [args.trusted], raw=args.features == "raw")
+    require_labels(args, dataset)
+    options = pipeline_options(args, dataset, detector=args.detector, trusted=read_trusted(args, dataset))
+    audit = audit_labels(dataset, None, **options)
+    write_rows(args, output, audit.columns(ids_of(dataset)) | {"score": audit.score.round(6)}, dataset, audit.rows)
     facts = {"labels": len(audit.rows), "flagged": audit.flagged.sum(), "conflicts": len(audit.conflicts)}
-    return finish(args, output, audit.summary(), facts)
+    return finish(args, output, dataset, describe_input(dataset) + audit.summary(), facts)

@@ -2,38 +2,34 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from graphssl.cli.inputs import read_input
 from graphssl.cli.options import add_command, add_search_options, library_options
-from graphssl.cli.outputs import input_paths
+from graphssl.cli.outputs import describe_input, input_paths, warn_of_remarks
+from graphssl.cli.parser import Commands
 from graphssl.errors import check_choice, import_extra
-from graphssl.io.output import STANDARD_OUTPUT, check_output, write_whole
+from graphssl.io.output import STANDARD_OUTPUT, check_output, is_stream, write_whole
 from graphssl.io.write import write_table
+
+if TYPE_CHECKING:
+    from graphssl.study import Comparison
 
 DESCRIPTION = """Score graphs and methods against known classes, on the same splits.
 
 Lists are separated by spaces. With -o, finished runs go to OUTPUT.runs, and the same command resumes from it."""
-LISTS = (
-    "graphs",
-    "methods",
-    "labels_per_class",
-    "noise",
-    "repeats",
-    "noise_kind",
-    "match_edges",
-    "features",
-    "connect",
-)
+GRID = ("graphs", "methods", "labels_per_class", "noise", "repeats", "noise_kind", "match_edges", "connect")
+USUAL_TRUTH = "y_true"
 
 
-def register(commands: Any) -> None:
+def register(commands: Commands) -> None:
     example = "data.npz --graphs knn b-matching --methods poisson -k 5 10 -o table.md"
     parser = add_command(commands, "compare", DESCRIPTION, example)
     add = parser.add_argument
     add("-o", "--output", type=Path, metavar="FILE", help=".csv, .md or .tex (default: Markdown on standard output)")
     add("--plot", type=Path, metavar="FILE", help="a figure: .png, .pdf or .svg")
     add("--truth", metavar="COLUMN", help="the true classes (default: y_true if the file has it, else the labels)")
+
     add = parser.add_argument_group("grid").add_argument
     add("--graphs", nargs="+", metavar="NAME", help="the first is the reference (default: knn mutual-knn)")
     add("--methods", nargs="+", metavar="NAME", help="default: poisson spreading")
@@ -52,31 +48,37 @@ def register(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> str:
-    from graphssl.study import compare
+    from graphssl.study import compare  # imports scikit-learn and pandas, which --help should not wait for
 
     output = args.output or STANDARD_OUTPUT
-    form = ".md" if output == STANDARD_OUTPUT else output.suffix.lower()
+    form = output.suffix.lower() or ".md"
     check_choice("table format", form, (".csv", ".md", ".tex"))
     check_output(output, input_paths(args))
     if args.plot:
         check_choice("figure format", args.plot.suffix.lower(), (".png", ".pdf", ".svg"))
         check_output(args.plot, input_paths(args))
         import_extra("matplotlib", "plot")
-    data = read_input(args, needs_labels=False)
-    key = args.truth or ("y_true" if "y_true" in data.names else None)
-    truth = data.extra(key) if key else data.y
-    args.features = args.features or ("auto" if data.is_table else "raw")
-    options = library_options(args, **{name: value for name in LISTS if (value := getattr(args, name)) is not None})
+    dataset = read_input(args, [args.truth or USUAL_TRUTH], raw=args.features == "raw")
+    warn_of_remarks(dataset)
+    truth = args.truth or (USUAL_TRUTH if USUAL_TRUTH in dataset.extras else None)
+    options = library_options(args, **{name: getattr(args, name) for name in GRID if getattr(args, name) is not None})
+    options["features"] = args.features or ("auto" if dataset.schema.columns else "raw")
     if args.splits:
-        options["splits"] = [rows for name in args.splits for rows in data.extra(name)]
-    checkpoint = None if output == STANDARD_OUTPUT else output.with_name(f"{output.name}.runs")
-    table = compare(data.X, truth, checkpoint=checkpoint, **options)
+        options["splits"] = [rows for name in args.splits for rows in dataset.extra(name)]
+    checkpoint = None if is_stream(output) else output.with_name(f"{output.name}.runs")
+    table = compare(dataset, dataset.extra(truth) if truth else dataset.labels, checkpoint=checkpoint, **options)
+    _write(table, output, form, args.plot)
+    summary = f"{describe_input(dataset)}{len(table.runs):,} runs"
+    return f"{summary}; wrote {output}" if checkpoint else summary
+
+
+def _write(table: "Comparison", output: Path, form: str, plot: Path | None) -> None:
     if form == ".csv":
         write_table(output, {name: column.to_numpy() for name, column in table.items()})
     else:
+        text = table.to_markdown() if form == ".md" else table.to_latex()
         with write_whole(output) as stream:
-            stream.write(f"{table.to_markdown() if form == '.md' else table.to_latex()}\n".encode())
-    if args.plot:
-        with write_whole(args.plot) as stream:
-            table.plot().savefig(stream, format=args.plot.suffix[1:].lower(), dpi=150)
-    return f"{len(table.runs):,} runs" + (f"; wrote {output}" if checkpoint else "")
+            stream.write(f"{text}\n".encode())
+    if plot:
+        with write_whole(plot) as stream:
+            table.plot().savefig(stream, format=plot.suffix[1:].lower(), dpi=150)

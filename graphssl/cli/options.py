@@ -6,24 +6,30 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from graphssl.cli.inputs import add_input
+from graphssl.cli.inputs import add_input, unlabeled_option
+from graphssl.cli.parser import Commands, new_command
 from graphssl.cli.resources import add_resources
+from graphssl.data.dataset import Dataset
 from graphssl.errors import InputError
 from graphssl.graphs import Constructor, Graph
 from graphssl.graphs.weights import WEIGHTINGS
+from graphssl.io.load import load_network
+from graphssl.io.source import Request
 from graphssl.neighbors import BACKENDS, METRICS, Search
 
-FLAGS = ("k", "weights", "metric", "backend", "recall", "unlabeled", "random_state")
+Options = dict[str, Any]  # keyword arguments for the library
+
+# The flags that go to the library under their own names, where they are given.
+_PASSED_ON = ("k", "weights", "metric", "backend", "recall", "random_state")
+# The library's arguments that a word on the command line cannot stand for.
+_NOT_SETTABLE = ("X", "y", "y_true", "neighbors", "client")
 
 
 def add_command(
-    commands: Any, name: str, description: str, example: str, takes_model: bool = False
+    commands: Commands, name: str, description: str, example: str, takes_model: bool = False
 ) -> argparse.ArgumentParser:
-    epilog, usage = f"example:\n  graphssl {name} {example}", f"%(prog)s {'MODEL ' * takes_model}INPUT [options]"
-    parser: argparse.ArgumentParser = commands.add_parser(
-        name, help=description.splitlines()[0], description=description, epilog=epilog, usage=usage,
-        formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False,
-    )  # fmt: skip
+    """A command with the options for its input and its resources."""
+    parser = new_command(commands, name, description, "MODEL INPUT" if takes_model else "INPUT", example)
     if takes_model:
         parser.add_argument("model", type=Path, metavar="MODEL")
     add_input(parser)
@@ -33,58 +39,74 @@ def add_command(
 
 
 def add_search_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("neighbour search")
-    group.add_argument("--metric", metavar="NAME", help=", ".join(METRICS))
-    group.add_argument("--backend", metavar="NAME", help=", ".join(BACKENDS))
-    group.add_argument("--recall", type=float, help=f"share of true neighbours to find (default: {Search.recall})")
-    group.add_argument("--seed", type=int, dest="random_state", metavar="N", help="random seed (default: 0)")
+    add = parser.add_argument_group("neighbour search").add_argument
+    add("--metric", metavar="NAME", help=", ".join(METRICS))
+    add("--backend", metavar="NAME", help=", ".join(BACKENDS))
+    add("--recall", type=float, help=f"share of true neighbours to find (default: {Search.recall})")
+    add("--seed", type=int, dest="random_state", metavar="N", help="random seed (default: 0)")
 
 
 def add_graph_options(parser: argparse.ArgumentParser, default: str) -> None:
-    group = parser.add_argument_group("graph")
+    """With the default "auto", also those of a command that spreads labels on the graph."""
+    add = parser.add_argument_group("graph").add_argument
     names = ", ".join(Constructor.registry)
     if default == "auto":
-        names += ", a saved .npz"
-        group.add_argument("--features", default="auto", choices=("auto", "raw"), help="raw uses them as they are")
-        group.add_argument(
-            "--no-connect", action="store_false", dest="connect", help="leave components without a label unreached"
-        )
-    group.add_argument(
-        "--graph", default=default, metavar="NAME", help=f"{names}, or module:Class (default: {default})"
-    )
-    group.add_argument("-k", type=int, help="neighbours per row")
-    group.add_argument("--weights", metavar="NAME", help=f"{', '.join(WEIGHTINGS)}")
-    group.add_argument(
-        "--set", action="append", default=[], metavar="NAME=VALUE", dest="settings",
+        names += ", a file (a saved graph, an edge list or GraphML)"
+        add("--features", default="auto", choices=("auto", "raw"), help="raw uses them as they are")
+        add("--no-connect", action="store_false", dest="connect", help="leave components without a label unreached")
+    add("--graph", default=default, metavar="NAME", help=f"{names}, or module:Class (default: {default})")
+    add("-k", type=int, help="neighbours per row")
+    add("--weights", metavar="NAME", help=", ".join(WEIGHTINGS))
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        dest="settings",
         help="any other option of the graph or the method, as in --set alpha=0.9; repeatable",
-    )  # fmt: skip
+    )
     add_search_options(parser)
 
 
-def workflow_options(args: argparse.Namespace, **fixed: Any) -> dict[str, Any]:
-    is_saved = args.graph not in (*Constructor.registry, "auto") and (
-        args.graph.lower().endswith(".npz") or Path(args.graph).is_file()
-    )
-    graph = Graph.load(args.graph) if is_saved else args.graph
+def pipeline_options(args: argparse.Namespace, dataset: Dataset, **fixed: object) -> Options:
+    """`library_options` for a command that spreads labels."""
+    graph = _graph_option(args, dataset)
     return library_options(args, features=args.features, graph=graph, connect=args.connect, **fixed)
 
 
-def library_options(args: argparse.Namespace, **fixed: Any) -> dict[str, Any]:
+def _graph_option(args: argparse.Namespace, dataset: Dataset) -> str | Graph:
+    path = Path(args.graph)
+    is_name = args.graph in (*Constructor.registry, "auto") or (
+        not path.exists() and (":" in args.graph or not path.suffix)
+    )
+    if is_name:
+        return str(args.graph)
+    if path.suffix.lower() in (".npz", ".graphml", ""):
+        return Graph.load(path)
+    # The input's ids settle what an edge list alone may leave unclear.
+    request = Request(encoding=args.encoding, nodes="shared", known_ids=dataset.keys())
+    return Graph.from_network(load_network(path, request))
+
+
+def library_options(args: argparse.Namespace, **fixed: object) -> Options:
     """The keyword arguments for the library: `fixed`, the flags that were given, and each --set."""
-    options = fixed | {name: value for name in FLAGS if (value := getattr(args, name, None)) is not None}
+    options = fixed | {name: getattr(args, name) for name in _PASSED_ON if getattr(args, name, None) is not None}
+    if args.marks:
+        options["unlabeled"] = unlabeled_option(args)
     for setting in args.settings:
         name, equals, text = setting.partition("=")
         name = name.strip().replace("-", "_")
         if not equals:
             raise InputError(f"--set takes NAME=VALUE, not {setting!r}.")
-        if name in options or name in ("X", "y", "job", "min_classes", "neighbors", "client"):
+        if name in options or name in _NOT_SETTABLE:
             raise InputError(f"{name} is given twice.")
         options[name] = _parse_value(text.strip())
     return options
 
 
-def _parse_value(text: str) -> Any:
-    for parse in (int, float, lambda text: json.loads(text.lower() if text.isalpha() else text)):
+def _parse_value(text: str) -> object:
+    """A number, or JSON such as a list or True; anything else stays text."""
+    for parse in (int, float, json.loads):
         with suppress(ValueError):
-            return parse(text)
+            return parse(text.lower() if text.isalpha() else text)
     return text

@@ -3,29 +3,29 @@
 import argparse
 import json
 import sys
+import warnings
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from graphssl.confidence.decide import most_probable
-from graphssl.errors import InputError, check_count
-from graphssl.io.output import STANDARD_OUTPUT, check_output
+from graphssl.data.dataset import Dataset
+from graphssl.errors import GraphSSLWarning, InputError, check_count
+from graphssl.io.files import is_pipe
+from graphssl.io.output import STANDARD_OUTPUT, check_output, is_standard_output
 from graphssl.io.write import check_table_name, write_table
 from graphssl.pipelines.prediction import Prediction
-from graphssl.readers import Dataset
+
+Columns = dict[str, np.ndarray]
 
 
 def add_output(parser: argparse.ArgumentParser, default: str) -> None:
+    """The options for a table that is written to INPUT.`default`.csv."""
     group = parser.add_argument_group("output")
     add = group.add_argument
-    add(
-        "-o",
-        "--output",
-        type=Path,
-        metavar="FILE",
-        help=f".csv, .tsv, .parquet, .npz, or - (default: INPUT.{default}.csv)",
-    )
+    formats = f".csv, .tsv, .parquet, .npz, or - (default: INPUT.{default}.csv)"
+    add("-o", "--output", type=Path, metavar="FILE", help=formats)
     add("--keep-columns", action="store_true", help="add the input's own columns")
     add("--json", action="store_true", help="print the summary as JSON, on standard output unless the table goes there")
     if default == "labels":
@@ -38,7 +38,8 @@ def add_output(parser: argparse.ArgumentParser, default: str) -> None:
 def check_outputs(args: argparse.Namespace, *others: Path | None) -> Path:
     """The table's path. No output may be an input or another output."""
     stem = Path(args.input.name.removesuffix(".gz")).stem
-    table: Path = args.output or args.input.parent / f"{stem}.{args.default_name}.csv"
+    beside_input = args.input.parent / f"{stem}.{args.default_name}.csv"
+    table: Path = args.output or (STANDARD_OUTPUT if is_pipe(args.input) else beside_input)
     check_table_name(table)
     if getattr(args, "top", None) is not None:
         check_count("--top", args.top)
@@ -50,48 +51,74 @@ def check_outputs(args: argparse.Namespace, *others: Path | None) -> Path:
 
 
 def input_paths(args: argparse.Namespace) -> list[Path]:
-    if not args.input.exists():
+    if not (is_pipe(args.input) or args.input.exists()):
         raise InputError(f"Cannot read {args.input}: No such file or directory.")
-    graph = getattr(args, "graph", None)
-    return [path for path in (args.input, args.labels, getattr(args, "model", None), graph and Path(graph)) if path]
+    others = (getattr(args, name, None) for name in ("model", "graph"))
+    return [args.input, *args.labels, *(Path(path) for path in others if path)]
 
 
-def ids_of(data: Dataset) -> np.ndarray:
-    return np.arange(len(data)) if data.ids is None else data.ids
+def ids_of(dataset: Dataset) -> np.ndarray:
+    return np.arange(len(dataset)) if dataset.ids is None else dataset.ids
 
 
-def label_columns(args: argparse.Namespace, prediction: Prediction, data: Dataset) -> dict[str, Any]:
-    columns = prediction.columns() | {"id": ids_of(data), "confidence": prediction.confidence.round(4)}
+def label_columns(args: argparse.Namespace, prediction: Prediction, dataset: Dataset) -> Columns:
+    columns = prediction.columns() | {"id": ids_of(dataset), "confidence": prediction.confidence.round(4)}
     if args.probabilities:
-        table = prediction.probabilities.reshape(len(data), -1).astype(float, copy=False).round(6)
-        names = prediction.classes if len(prediction.classes) else range(table.shape[1])
-        columns |= {f"p_{name}": column for name, column in zip(names, table.T, strict=True)}
+        table = prediction.probabilities.reshape(len(dataset), -1).astype(float, copy=False).round(6)
+        tags = [name.removeprefix("label_") for name in columns if name.startswith("label_")]
+        names = prediction.classes if len(prediction.classes) else tags or range(table.shape[1])
+        columns |= {f"p_{name}": column for name, column in zip(names, table.T, strict=False)}
     if args.top:
-        if prediction.codes is None:
+        if not len(prediction.classes):
             raise InputError("--top is for classes, not for tags or numbers.")
         for rank, codes in enumerate(most_probable(prediction.probabilities, args.top).T, 1):
             shares = prediction.probabilities[np.arange(len(codes)), codes]
-            columns |= {f"top_{rank}": prediction.classes[codes], f"top_{rank}_p": shares.astype(float).round(6)}
+            columns[f"top_{rank}"] = prediction.classes[codes]
+            columns[f"top_{rank}_p"] = shares.astype(float).round(6)
     return columns
 
 
 def write_rows(
-    args: argparse.Namespace, path: Path, columns: dict[str, Any], data: Dataset, rows: Any = slice(None)
+    args: argparse.Namespace, path: Path, columns: Columns, dataset: Dataset, rows: slice | np.ndarray = slice(None)
 ) -> None:
-    """An input column whose name is taken gets the prefix `input_`."""
-    if args.keep_columns and not (own := data.own_columns()):
-        raise InputError("--keep-columns does not apply: the input has no columns.")
-    for name, column in own.items() if args.keep_columns else ():
-        while name in columns:
-            name = f"input_{name}"
-        columns[name] = column[rows]
+    """With --keep-columns, also the input's columns for those rows. One whose name is taken gets `input_` before it."""
+    if args.keep_columns:
+        for name, cells in _own_columns(dataset).items():
+            while name in columns:
+                name = f"input_{name}"
+            columns[name] = cells[rows]
     write_table(path, columns)
 
 
-def finish(args: argparse.Namespace, path: Path, text: str, facts: dict[str, Any]) -> str:
+def _own_columns(dataset: Dataset) -> Columns:
+    if dataset.table is not None:
+        return {name: dataset.table.cells(name) for name in dataset.table.names}
+    arrays = {name: dataset.extra(name) for name in dataset.extras if name != "X"}
+    columns = {name: array for name, array in arrays.items() if array.shape == (len(dataset),)}
+    if not columns:
+        raise InputError("--keep-columns does not apply: the input has no columns.")
+    return columns
+
+
+def finish(args: argparse.Namespace, path: Path, dataset: Dataset, summary: str, facts: Mapping[str, object]) -> str:
     """The summary for standard error; with --json, none, as it is printed here."""
+    warn_of_remarks(dataset, "" if args.json or args.quiet else summary)
     if not args.json:
-        return text + ("" if path == STANDARD_OUTPUT else f"\nwrote    {path}")
-    stream = sys.stderr if path == STANDARD_OUTPUT else sys.stdout
-    print(json.dumps(facts | {"output": str(path)}, default=lambda value: np.asarray(value).tolist()), file=stream)
+        return summary if is_standard_output(path) else f"{summary}\nwrote    {path}"
+    facts = {"remarks": list(dataset.remarks), **facts, "output": str(path)}
+    stream = sys.stderr if is_standard_output(path) else sys.stdout
+    print(json.dumps(facts, default=lambda value: np.asarray(value).tolist()), file=stream)
     return ""
+
+
+def describe_input(dataset: Dataset) -> str:
+    """A summary's line on a table's columns, with its line end; "" for any other input."""
+    columns = dataset.schema.describe()
+    return f"columns  {columns}\n" if columns else ""
+
+
+def warn_of_remarks(dataset: Dataset, shown: str = "") -> None:
+    """What was skipped is always said: as a warning, unless it is in the text that is shown."""
+    for remark in dataset.remarks:
+        if remark not in shown:
+            warnings.warn(remark, GraphSSLWarning, stacklevel=1)

@@ -1,17 +1,17 @@
 """`graphssl predict`."""
 
 import argparse
-from typing import Any
 
 from graphssl.cli.inputs import read_input
 from graphssl.cli.options import add_command
 from graphssl.cli.outputs import add_output, check_outputs, finish, label_columns, write_rows
+from graphssl.cli.parser import Commands
 from graphssl.pipelines.model import Model
 
 DESCRIPTION = "Label new rows with a model from `graphssl propagate --save-model`."
 
 
-def register(commands: Any) -> None:
+def register(commands: Commands) -> None:
     parser = add_command(commands, "predict", DESCRIPTION, "model.npz new.csv", takes_model=True)
     add_output(parser, "labels")
     parser.set_defaults(run=run)
@@ -19,7 +19,8 @@ def register(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> str:
     output = check_outputs(args)
-    model, data = Model.load(args.model), read_input(args, needs_labels=False)
-    prediction = model.predict(data.X)
-    write_rows(args, output, label_columns(args, prediction, data), data)
-    return finish(args, output, prediction.summary(), prediction.facts())
+    model = Model.load(args.model)
+    dataset = read_input(args, schema=model.schema)
+    prediction = model.predict(dataset, text_model=args.text_model)
+    write_rows(args, output, label_columns(args, prediction, dataset), dataset)
+    return finish(args, output, dataset, prediction.summary(), prediction.facts())

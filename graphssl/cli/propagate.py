@@ -2,47 +2,45 @@
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from graphssl.cli.inputs import as_flags, as_numbers, read_input
-from graphssl.cli.options import add_command, add_graph_options, workflow_options
-from graphssl.cli.outputs import add_output, check_outputs, finish, ids_of, label_columns, write_rows
-from graphssl.data.targets import CLASSES, MULTILABEL, REGRESSION
+from graphssl.cli.inputs import read_input, read_trusted, require_labels, unlabeled_option
+from graphssl.cli.options import add_command, add_graph_options, pipeline_options
+from graphssl.cli.outputs import add_output, check_outputs, finish, ids_of, label_columns, warn_of_remarks, write_rows
+from graphssl.cli.parser import Commands
+from graphssl.data.dataset import Dataset
+from graphssl.data.labels import as_array
+from graphssl.data.targets import CLASSES, MULTILABEL, REGRESSION, as_numbers, likely_mark
 from graphssl.errors import InputError
 from graphssl.io.output import write_whole
 from graphssl.methods import Method
 from graphssl.pipelines.propagate import propagate
+from graphssl.pipelines.result import Result
 from graphssl.runtime.progress import stage, timed_stages
 
 DESCRIPTION = """Label every row from a few labelled ones.
 
 Writes one line per input row, with the columns id, label, confidence and status."""
+PRIORS = 'uniform, labels, or JSON such as {"cat": 0.9, "dog": 0.1}'
 
 
-def register(commands: Any) -> None:
+def register(commands: Commands) -> None:
     parser = add_command(commands, "propagate", DESCRIPTION, "table.csv --label species --report report.html")
     add_output(parser, "labels")
     add = parser.add_argument_group("other files").add_argument
     add("--report", type=Path, metavar="FILE", help="a self-contained HTML page")
     add("--save-model", type=Path, metavar="FILE", help="a model (.npz) for `graphssl predict`")
     add("--save-graph", type=Path, metavar="FILE", help="the graph (.npz), for --graph")
+
     add = parser.add_argument_group("labelling").add_argument
-    add(
-        "--method",
-        default="auto",
-        metavar="NAME",
-        help=f"{', '.join(Method.registry)}, or module:Class (default: auto)",
-    )
+    methods = ", ".join(Method.registry)
+    add("--method", default="auto", metavar="NAME", help=f"{methods}, or module:Class (default: auto)")
     add("--noise", default="keep", choices=("keep", "repair"), help="repair overrules labels that look wrong")
     add("--trusted", metavar="COLUMN", help="marks the labels that repair must keep")
-    add(
-        "--task",
-        default="auto",
-        choices=("auto", CLASSES, MULTILABEL, REGRESSION),
-        help="default: by the labels' shape",
-    )
-    add("--class-prior", metavar="SHARES", help='uniform, labels, or JSON such as {"cat": 0.9, "dog": 0.1}')
+    tasks = ("auto", CLASSES, MULTILABEL, REGRESSION)
+    add("--task", default="auto", choices=tasks, help="default: by the labels' shape")
+    add("--class-prior", metavar="SHARES", help=PRIORS)
     add("--label-weights", metavar="COLUMN", help="a weight per label")
     add_graph_options(parser, "auto")
     parser.set_defaults(run=run)
@@ -53,34 +51,58 @@ def run(args: argparse.Namespace) -> str:
     if args.save_model and (args.scheduler or args.workers):
         raise InputError("A model holds all the features, which stay on the cluster. Use --save-graph instead.")
     with timed_stages() as seconds:
-        data, weights = read_input(args), args.label_weights
-        options = workflow_options(
-            args, method=args.method, task=args.task, noise=args.noise, top=args.top,
+        dataset = _read(args)
+        weights = args.label_weights and as_numbers(dataset.extra(args.label_weights), "--label-weights", args.decimal)
+        options = pipeline_options(
+            args,
+            dataset,
+            method=args.method,
+            task=args.task,
+            noise=args.noise,
+            top=args.top,
             class_prior=_parse_prior(args.class_prior),
-            trusted=as_flags(data.extra(args.trusted), "--trusted") if args.trusted else None,
-            label_weights=weights and as_numbers(data.extra(weights), "weight", args.decimal),
-        )  # fmt: skip
-        result = propagate(data.X, data.y, **options)
+            trusted=read_trusted(args, dataset),
+            label_weights=weights,
+        )
+        result = propagate(dataset, None, **options)
         seconds |= result.seconds
         with stage("write"):
-            write_rows(args, output, label_columns(args, result, data), data)
-            if args.save_graph:
-                result.graph.save(args.save_graph)
-            if args.save_model:
-                result.to_model().save(args.save_model)
-            if args.report:
-                with stage("report"), write_whole(args.report) as stream:
-                    stream.write(result.to_html(ids_of(data), args.input.name).encode(errors="replace"))
-    result = result.with_seconds(seconds)
-    if args.quiet and not args.json:
+            write_rows(args, output, label_columns(args, result, dataset), dataset)
+            _save_others(args, result, dataset)
+    if args.quiet and not args.json:  # the summary would cost an audit
+        warn_of_remarks(dataset)
         return ""
-    return finish(args, output, result.summary(), result.facts())
+    result = result.timed(seconds)
+    return finish(args, output, dataset, result.summary(), result.facts())
 
 
-def _parse_prior(text: str | None) -> Any:
+def _read(args: argparse.Namespace) -> Dataset:
+    dataset = read_input(args, [args.trusted, args.label_weights], raw=args.features == "raw")
+    require_labels(args, dataset)
+    if args.task == REGRESSION and args.decimal and as_array(dataset.labels).ndim == 1:
+        numbers = as_numbers(as_array(dataset.labels), "The label", args.decimal, unlabeled_option(args))
+        return replace(dataset, labels=numbers)
+    # With every row labelled, a model, a report or repair is still of use; the table alone is not.
+    has_other_use = args.save_model or args.report or args.noise == "repair" or args.task == REGRESSION
+    if not has_other_use and (advice := likely_mark(dataset.labels, unlabeled_option(args))):
+        raise InputError(advice)
+    return dataset
+
+
+def _save_others(args: argparse.Namespace, result: Result, dataset: Dataset) -> None:
+    if args.save_graph:
+        result.graph.save(args.save_graph)
+    if args.save_model:
+        result.to_model().save(args.save_model)
+    if args.report:
+        with stage("report"), write_whole(args.report) as stream:
+            stream.write(result.to_html(ids_of(dataset), args.input.name).encode(errors="replace"))
+
+
+def _parse_prior(text: str | None) -> object:
+    if text is None or text.isalpha():
+        return text
     try:
-        return text if text is None or text.isalpha() else json.loads(text)
+        return json.loads(text)
     except ValueError as error:
-        raise InputError(
-            f'--class-prior takes uniform, labels, or JSON such as {{"cat": 0.9, "dog": 0.1}}: {error}.'
-        ) from None
+        raise InputError(f"--class-prior takes {PRIORS}: {error}.") from None

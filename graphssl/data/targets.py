@@ -88,12 +88,15 @@ def _refuse_quantities(labels: Labels) -> None:
         )
 
 
-def likely_mark(labels: Labels) -> str | None:
-    """Advice where every row has a label and most have 0, which many tools write for "unlabelled"."""
-    if len(labels.classes) < 3 or labels.codes.min() < 0:
+def likely_mark(y: object, unlabeled: object) -> str | None:
+    """Advice where every row has a class and most have 0, which many tools write for "unlabelled"."""
+    if not is_rule(unlabeled) or not isinstance(y, np.ndarray) or y.ndim != 1:
         return None
-    counts = np.bincount(labels.codes)
-    if str(labels.classes[counts.argmax()]) not in ("0", "0.0") or counts.max() <= len(labels.codes) / 2:
+    zeros = np.count_nonzero(y == 0) + np.count_nonzero(y == "0")
+    if zeros <= len(y) / 2:
+        return None
+    labels = encode_labels(y, None, unlabeled, min_classes=0)
+    if len(labels.classes) < 3 or labels.codes.min() < 0:  # with one other class, 0 has to be the second
         return None
     return (
         "Every row has a label and most have 0, so there is nothing to infer. "

@@ -72,7 +72,8 @@ def _with_table(
     count = len(table) if source.pieces is None else sum(rows for rows, _ in source.pieces)
     dataset = replace(dataset, n_rows=count, table=(source.as_typed or table) if source.pieces is None else None)
     texts = [table.require(name) for name in table.text_names]
-    set_apart = [name for name in (id_column, label_column, *request.ignore, *request.reserved) if name]
+    reserved = [find_name(name, table.names) for name in request.reserved]
+    set_apart = [name for name in (id_column, label_column, *request.ignore, *reserved) if name]
     if request.schema and request.schema.columns:
         typed = TypedTable.read(table, request.schema)
     elif request.schema:

@@ -15,7 +15,7 @@ from graphssl.io.source import Request, Source
 
 STANDARD_INPUT = Path("-")
 # The fields of a request that are not any one format's.
-_GENERAL = ("format", "labels", "label_case", "unlabeled", "reserved", "as_typed", "raw", "schema")
+_GENERAL = ("format", "labels", "label_case", "unlabeled", "reserved", "as_typed", "raw", "known_ids", "schema")
 _OF_LABEL_FILES = ("label", "id", "encoding", "sheet")
 
 

@@ -85,9 +85,9 @@ def _read_table(path: Path, form: str, dataset: Dataset, request: Request) -> tu
     read = format_of(path, form).read
     source = read(path, own)
     assert source.table is not None
-    if form in ("csv", "xlsx") and dataset.ids is not None and source.table.names[0] in set(dataset.keys()):
-        if source.table.names[0] not in ("1", *own.reserved):  # what was taken for the header is a row's id
-            source = read(path, replace(own, header=0))
+    first = source.table.names[0]
+    if form in ("csv", "xlsx") and first not in ("1", *own.reserved) and first in set(dataset.keys()):
+        source = read(path, replace(own, header=0))  # what was taken for the header is a row's id
     table = source.as_typed or source.table
     assert table is not None
     if source.id_column and not first_present(ID_NAMES, table.names):

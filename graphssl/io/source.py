@@ -30,6 +30,7 @@ class Request:
         labels: Files of further labels.
         as_typed: Keep a text file's numbers as they were typed, for the output.
         raw: Leave no column out, and refuse any that is not numbers.
+        known_ids: Those of the table that an edge list belongs to.
         schema: That of a fitted model, which new rows must follow.
     """
 
@@ -58,6 +59,7 @@ class Request:
     reserved: Sequence[str] = ()
     as_typed: bool = False
     raw: bool = False
+    known_ids: Sequence[str] = ()
     schema: Schema | None = None
 
     @property

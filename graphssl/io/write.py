@@ -1,18 +1,26 @@
-"""Writes a table as CSV, Parquet or .npz. In CSV, text that a spreadsheet would run as a formula stays text."""
+"""Writes a table as CSV, Parquet or .npz."""
 
 import csv
 import io
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
+from graphssl.data.missing import is_null
 from graphssl.errors import InputError
 from graphssl.io.formulas import guard
 from graphssl.io.output import write_whole
 from graphssl.runtime.threads import spans
+
+if TYPE_CHECKING:
+    import pyarrow
+
+CSV_ROWS = 2**16  # turned into text at a time
+
+Columns = Mapping[str, np.ndarray]
 
 
 def check_table_name(path: Path) -> None:
@@ -20,69 +28,82 @@ def check_table_name(path: Path) -> None:
         raise InputError(f"Cannot write a table as {path.suffix}. End its name in .csv, .tsv, .parquet or .npz.")
 
 
-def write_table(path: Path, columns: Mapping[str, Any]) -> None:
-    """Columns are NumPy arrays or Polars series."""
-    form = path.suffix.lower()
+def write_table(path: Path, columns: Columns) -> None:
+    """In the format of the path's extension; CSV if it has none."""
+    extension = path.suffix.lower()
     with write_whole(path) as stream:
-        if form == ".parquet":
-            import polars
-
-            packed = io.BytesIO()  # so that a full disk is an ordinary OSError
-            polars.DataFrame({name: _for_polars(column) for name, column in columns.items()}).write_parquet(packed)
-            stream.write(packed.getbuffer())
-        elif form == ".npz":
-            with zipfile.ZipFile(stream, "w") as archive:
-                for name, column in columns.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                        np.save(entry, _without_objects(np.asarray(column)))
+        if extension == ".parquet":
+            _write_parquet(stream, columns)
+        elif extension == ".npz":
+            _write_npz(stream, columns)
         else:
-            delimiter = "\t" if form == ".tsv" else ","
-            stream.write(_csv_bytes([map(_as_cell, columns)], delimiter))
-            for rows in spans(len(next(iter(columns.values()))), 2**16):
-                stream.write(
-                    _csv_bytes(zip(*(_cells(column[rows]) for column in columns.values()), strict=True), delimiter)
-                )
+            _write_csv(stream, columns, "\t" if extension == ".tsv" else ",")
 
 
-def _for_polars(column: Any) -> Any:
-    if isinstance(column, np.ndarray) and column.dtype.kind in "OU":
-        return [None if cell != cell else cell for cell in column.tolist()]
-    return column
+def _write_parquet(stream: BinaryIO, columns: Columns) -> None:
+    import pyarrow.parquet
+
+    packed = io.BytesIO()  # so that a full disk is an ordinary OSError
+    pyarrow.parquet.write_table(pyarrow.table({name: _for_arrow(cells) for name, cells in columns.items()}), packed)
+    stream.write(packed.getbuffer())
+
+
+def _for_arrow(column: np.ndarray) -> "pyarrow.Array":
+    import pyarrow
+
+    if column.ndim == 1 and column.dtype != object:
+        return pyarrow.array(column)
+    cells = [None if is_null(cell) else cell for cell in column.tolist()]
+    try:
+        return pyarrow.array(cells)
+    except pyarrow.ArrowException:  # a Parquet column has one type
+        return pyarrow.array([None if cell is None else str(cell) for cell in cells])
+
+
+def _write_npz(stream: BinaryIO, columns: Columns) -> None:
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, column in columns.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                np.save(entry, _without_objects(column))
 
 
 def _without_objects(column: np.ndarray) -> np.ndarray:
     """An array of objects could only be read back by unpickling."""
     if column.dtype != object:
         return column
-    is_text = any(isinstance(cell, str) for cell in column)
-    cells = np.array(
-        [
-            ("" if is_text else np.nan) if cell is None or (isinstance(cell, float) and cell != cell) else cell
-            for cell in column
-        ]
-    )
-    return cells.astype(str) if cells.dtype == object else cells
+    if all(isinstance(cell, int | float | None) for cell in column):
+        return np.array([np.nan if cell is None else cell for cell in column])
+    return np.array(["" if is_null(cell) else str(cell) for cell in column])
 
 
-def _csv_bytes(rows: Iterable[Iterable[Any]], delimiter: str) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+def _write_csv(stream: BinaryIO, columns: Columns, delimiter: str) -> None:
+    def write(rows: Iterable[Iterable[object]]) -> None:
+        text = io.StringIO()
+        csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(rows)
+        stream.write(text.getvalue().encode(errors="replace"))
+
+    write([map(_as_cell, columns)])
+    for rows in spans(len(next(iter(columns.values()))), CSV_ROWS):
+        write(zip(*(_cells(column[rows]) for column in columns.values()), strict=True))
 
 
-def _cells(column: Any) -> list[Any]:
-    if not isinstance(column, np.ndarray):
-        return list(map(_as_cell, column.to_list()))
+def _cells(column: np.ndarray) -> list[object]:
+    if column.dtype.kind == "M" or column.dtype == np.float32:  # as Python's types, both would gain digits
+        return [None if cell in ("nan", "NaT") else cell for cell in column.astype(str).tolist()]
     values = column.tolist()
     if column.dtype.kind in "biu" or (column.dtype.kind == "f" and not np.isnan(column).any()):
-        return values
-    cells = {value: _as_cell(value) for value in set(values)}
-    return [cells[value] for value in values]
+        return list(values)
+    if column.dtype.kind == "U":  # few distinct values, such as the status
+        cells = {value: _as_cell(value) for value in set(values)}
+        return [cells[value] for value in values]
+    return [_as_cell(value) for value in values]
 
 
-def _as_cell(value: Any) -> Any:
-    value = value.decode(errors="replace") if isinstance(value, bytes) else value
+def _as_cell(value: object) -> object:
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
     if isinstance(value, str):
-        value = value.replace("\r\n", "\n").replace("\r", "\n")  # a bare return would start a new row
-        return guard(value)
-    return None if value != value else value
+        return guard(value.replace("\r\n", "\n").replace("\r", "\n"))  # a bare return would start a new row
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return None if is_null(value) else value

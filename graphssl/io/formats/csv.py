@@ -17,7 +17,8 @@ from graphssl.io.source import Request, Source
 from graphssl.io.text_files import open_text, read_text
 from graphssl.runtime.memory import require_memory
 
-HEAD_CHARACTERS = 2**19  # Python splits this many in about the time that Polars takes to import
+HEAD_CHARACTERS = 2**20  # the layout is told from these
+SMALL_CHARACTERS = 2**19  # Python splits this many in about the time that Polars takes to import
 
 
 @file_format("csv", [".csv", ".tsv", ".tab", ".txt"], [*TABLE_OPTIONS, *LAYOUT_OPTIONS, "encoding", "quotes", "nodes"])
@@ -50,7 +51,7 @@ def _read_table(path: Path, request: Request) -> Source:
     numeric = numeric_columns(header, rows, request)
     columns = None
     # Polars would keep the quotes of a cell that starts after a space.
-    if not is_whole and width > 1 and f'{dialect.delimiter} "' not in head:
+    if len(head) > SMALL_CHARACTERS and width > 1 and f'{dialect.delimiter} "' not in head:
         require_memory(
             2 * path.stat().st_size, f"Reading {path}", "Save the features as .npy, which is not read whole."
         )

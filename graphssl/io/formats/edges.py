@@ -29,7 +29,7 @@ JUDGED_ROWS = 5000
 @file_format("edges", [".edges", ".edgelist"], ["encoding", "decimal", "header", "nodes"])
 def read_edges(path: Path, request: Request) -> Source:
     lines, comments = split_edge_lines(read_text(path, request.encoding, bytes_per_character=40))
-    header, lines = _take_header(lines, request.header, path)
+    header, lines = _take_header(lines, request, path)
     if not lines:
         raise InputError(f"{path} has no edges.")
     width = len(header or lines[0][0])
@@ -62,20 +62,21 @@ def _are_numbered_ends(first: str, second: str) -> bool:
     return first[:-1] == second[:-1] and (first[-1:] + second[-1:]).casefold() in ("01", "12", "ab")
 
 
-def _take_header(lines: list[Line], line: int | None, path: Path) -> tuple[list[str] | None, list[Line]]:
-    if line is not None:
-        header = next((cells for cells, number in lines if number == line), None)
-        return header, [pair for pair in lines if pair[1] > line]
+def _take_header(lines: list[Line], request: Request, path: Path) -> tuple[list[str] | None, list[Line]]:
+    """The header's cells, if there is one, and the edges. A line with a node that occurs again is an edge."""
+    if request.header is not None:
+        header = next((cells for cells, number in lines if number == request.header), None)
+        return header, [(cells, number) for cells, number in lines if number > request.header]
     while len(lines) > 1 and len(lines[0][0]) == 1 and not _is_known(lines[0][0][0], lines[1:]):
         lines = lines[1:]  # a title cannot be an edge
     if len(lines) < 2 or len(lines[0][0]) < 2:
         return None, lines
     (first, number), rest = lines[0], lines[1:]
     has_named_weight = len(first) > 2 and not is_number(first[2]) and all(map(is_number, rest[0][0][2:3]))
-    nodes = {name for cells, _ in rest for name in cells[:2]}
+    nodes = {name for cells, _ in rest for name in cells[:2]}.union(request.known_ids)
     if not has_named_weight and (first[0] in nodes or first[1] in nodes):
         return None, lines
-    if has_named_weight or names_ends(*first[:2]) or all(map(ID_NAME.search, first[:2])):
+    if has_named_weight or request.known_ids or names_ends(*first[:2]) or all(map(ID_NAME.search, first[:2])):
         return first, rest
     if all(map(is_number, nodes)):
         return (None, lines) if all(map(is_number, first[:2])) else (first, rest)
@@ -111,13 +112,14 @@ def _has_two_sides(
     if any(re.match(r"% *bip\b", comment) for comment in comments):  # KONECT's mark for a bipartite graph
         return True
     is_counted = all(name.isdecimal() for name in shared)
-    if header and is_counted and not names_ends(*header[:2]) and not _are_numbered_ends(*header[:2]):
-        if max(len(header[0]), len(header[1])) > 1:
-            raise InputError(
-                f"{min(shared)} is both a {header[0]} and a {header[1]}. Say --nodes shared if that is one node, "
-                "or --nodes separate if the columns are two kinds of node."
-            )
-    return False
+    if not header or not is_counted or max(map(len, header[:2])) == 1:
+        return False
+    if names_ends(*header[:2]) or _are_numbered_ends(*header[:2]):
+        return False
+    raise InputError(
+        f"The id {min(shared)} is in both {header[0]} and {header[1]}. Say --nodes shared if it is one node, "
+        "or --nodes separate if the columns are two kinds of node."
+    )
 
 
 def _weights(lines: list[Line], header: list[str] | None, decimal: str | None, path: Path) -> np.ndarray | None:

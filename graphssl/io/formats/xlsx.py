@@ -50,7 +50,7 @@ def read_xlsx(path: Path, request: Request) -> Source:
 
 
 def _source_of_cells(cells: np.ndarray, merged: list[tuple[int, int, int, int]], request: Request) -> Source:
-    """A merged cell's value is stored in its first cell alone. One that spans columns is a title, unless in the data."""
+    """A merged cell's value is stored in its first cell alone. Above the data, one across columns is a title."""
     merged = [box for box in merged if box[1] <= cells.shape[0] and box[0] <= cells.shape[1]]
     for left, top, _, bottom in merged:
         cells[top - 1 : bottom, left - 1] = cells[top - 1, left - 1]

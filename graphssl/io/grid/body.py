@@ -8,7 +8,7 @@ import numpy as np
 
 from graphssl.data.ids import id_keys
 from graphssl.data.missing import BLANKS
-from graphssl.data.numbers import decimal_mark
+from graphssl.data.numbers import decimal_mark, is_number
 from graphssl.data.table import Table
 from graphssl.data.text import object_array, tidy
 from graphssl.errors import InputError, name_some
@@ -53,6 +53,8 @@ def source_of_grid(
     """
     is_blank = _all_cells(columns, [""] * len(columns))
     is_header = _all_cells(columns, header.names)
+    if len(columns) == 1 or all(map(is_number, header.names)):  # such a row could well be data
+        is_header[:] = False
     kept = np.flatnonzero(~is_blank & ~is_header)
 
     def show(row: int) -> str:

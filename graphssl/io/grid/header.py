@@ -143,7 +143,9 @@ def _is_header(head: _Head, place: int, usual: list[str]) -> bool:
         return _are_names(head, place, values, head.has_name(place, usual))
     if head.has_name(place, usual):
         return True
-    below = [head.rows[other] for other in head.filled if other > place and head.rows[other] != row]
+    below = [head.rows[other] for other in head.filled if other > place]
+    if below.count(row) <= len(below) / 20:  # files that were joined repeat their header, but seldom
+        below = [other for other in below if other != row]
     if any(cell and cell == other[column] for other in below for column, cell in enumerate(row)):
         return False  # a column's name is not among its own values
     if any(cell.count(" ") >= 3 and _are_sentences(cells) for cell, cells in zip(row, head.body, strict=True)):
