@@ -21,7 +21,8 @@ SHORT_LIKENESS = 0.66
 def settle_spellings(cells: np.ndarray, case: str | None) -> tuple[np.ndarray, list[str]]:
     """The labels with each class in its commonest spelling, and remarks on likely typos.
 
-    Spellings are one class if they differ only in spaces, or as 3 and 3.0 do. `case` is "merge" or "keep" for
+    Spellings are one class if they differ only in spaces or a final full stop, or as 3 and 3.0 do.
+    `case` is "merge" or "keep" for
     those that differ only in letter case, which are otherwise refused.
     """
     if cells.ndim != 1 or cells.dtype.kind not in "OU":
@@ -30,7 +31,7 @@ def settle_spellings(cells: np.ndarray, case: str | None) -> tuple[np.ndarray, l
     groups: dict[str, list[str]] = {}
     for label, _ in typed.most_common():
         if not is_missing(label):
-            key = re.sub(r"^(-?\d+)[.,]0+$", r"\1", tidy(label))
+            key = re.sub(r"^(-?\d+)[.,]0+$", r"\1", tidy(label)).removesuffix(".")
             groups.setdefault(key if case == "keep" else key.casefold(), []).append(label)
     if case is None:
         _refuse_case_clashes(list(groups.values()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 
@@ -68,7 +69,7 @@ class TableInPieces:
 def read_column(cells: np.ndarray, column: Column, table: Table) -> Values:
     """One column's values. The table's `decimal` and `dates` come before those that the column remembers."""
     if column.kind == Kind.TEXT:
-        return object_array(["" if is_missing(cell) else as_text(cell) for cell in cells.tolist()])
+        return object_array(["" if is_missing(cell) else normalize("NFC", as_text(cell)) for cell in cells.tolist()])
     if column.kind == Kind.CATEGORY:
         return Categories.of(cells).folded()
     if column.kind == Kind.EMBEDDING:

@@ -9,8 +9,9 @@ import numpy as np
 
 from graphssl.errors import InputError
 from graphssl.io.delimited import Dialect, choose_delimiter, split_exactly, split_quickly, swallowed_rows
+from graphssl.io.edge_columns import is_edge_table
 from graphssl.io.formats import LAYOUT_OPTIONS, TABLE_OPTIONS, file_format
-from graphssl.io.formats.edges import is_edge_table, read_edges
+from graphssl.io.formats.edges import read_edges
 from graphssl.io.grid.body import numeric_columns, source_of_grid
 from graphssl.io.grid.header import HEAD_ROWS, find_header
 from graphssl.io.source import Request, Source

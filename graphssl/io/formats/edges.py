@@ -6,30 +6,23 @@ from pathlib import Path
 
 import numpy as np
 
-from graphssl.data.ids import id_keys
 from graphssl.data.inference import ID_NAME
 from graphssl.data.network import Network
 from graphssl.data.numbers import is_number, parse_numbers
-from graphssl.data.table import Table, find_name
+from graphssl.data.table import find_name
 from graphssl.data.text import Categories, object_array
 from graphssl.errors import InputError
+from graphssl.io.edge_columns import WEIGHT_NAMES, are_numbered_ends, find_ends, names_ends
 from graphssl.io.edge_lines import Line, split_edge_lines
 from graphssl.io.formats import file_format
 from graphssl.io.source import Request, Source
 from graphssl.io.text_files import read_text
 
-_ENDS = [
-    ("source", "target"), ("source", "destination"), ("src", "dst"), ("src", "dest"), ("src", "tgt"), ("from", "to"),
-    ("head", "tail"), ("u", "v"), ("citing", "cited"), ("follower", "followee"), ("sender", "receiver"),
-]  # fmt: skip
-_WEIGHT_NAMES = ("weight", "weights", "similarity")
-JUDGED_ROWS = 5000
-
 
 @file_format("edges", [".edges", ".edgelist"], ["encoding", "decimal", "header", "nodes"])
 def read_edges(path: Path, request: Request) -> Source:
     lines, comments = split_edge_lines(read_text(path, request.encoding, bytes_per_character=40))
-    header, lines = _take_header(lines, request, path)
+    header, lines = _take_header(_with_ends_first(lines), request, path)
     if not lines:
         raise InputError(f"{path} has no edges.")
     width = len(header or lines[0][0])
@@ -50,16 +43,13 @@ def read_edges(path: Path, request: Request) -> Source:
     return Source(network=network, lists_only_edges=True, remarks=remarks)
 
 
-def names_ends(first: str, second: str) -> bool:
-    """Whether two columns' names say that they are the ends of an edge, as src and dst or node1 and node2 do."""
-    first, second = (re.sub(r"[\W_]|node|id", "", name.casefold()) for name in (first, second))
-    is_pair = any(first.replace(head, tail) == second and head in first for head, tail in _ENDS if len(head) > 1)
-    return is_pair or (first, second) in _ENDS
-
-
-def _are_numbered_ends(first: str, second: str) -> bool:
-    """As txId1 and txId2 are. So are the features x1 and x2."""
-    return first[:-1] == second[:-1] and (first[-1:] + second[-1:]).casefold() in ("01", "12", "ab")
+def _with_ends_first(lines: list[Line]) -> list[Line]:
+    """If the first line names the ends in other columns, the lines with those columns moved to the front."""
+    ends = find_ends(lines[0][0]) if lines else None
+    if ends is None or ends == (0, 1):
+        return lines
+    order = [*ends, *(place for place in range(len(lines[0][0])) if place not in ends)]
+    return [(["".join(cells[place : place + 1]) for place in order], number) for cells, number in lines]
 
 
 def _take_header(lines: list[Line], request: Request, path: Path) -> tuple[list[str] | None, list[Line]]:
@@ -84,7 +74,7 @@ def _take_header(lines: list[Line], request: Request, path: Path) -> tuple[list[
         return None, lines
     if all(re.search(r"\d", name) for name in nodes) and not re.search(r"\d", first[0] + first[1]):
         return first, rest
-    if _are_numbered_ends(*first[:2]):
+    if are_numbered_ends(*first[:2]):
         return first, rest
     raise InputError(
         f"Line {number:,} of {path} ({', '.join(first)[:50]}) may be the header, or an edge between nodes that "
@@ -114,7 +104,7 @@ def _has_two_sides(
     is_counted = all(name.isdecimal() for name in shared)
     if not header or not is_counted or max(map(len, header[:2])) == 1:
         return False
-    if names_ends(*header[:2]) or _are_numbered_ends(*header[:2]):
+    if names_ends(*header[:2]) or are_numbered_ends(*header[:2]):
         return False
     raise InputError(
         f"The id {min(shared)} is in both {header[0]} and {header[1]}. Say --nodes shared if it is one node, "
@@ -125,7 +115,7 @@ def _has_two_sides(
 def _weights(lines: list[Line], header: list[str] | None, decimal: str | None, path: Path) -> np.ndarray | None:
     place = 2
     if header and len(header) > 2:
-        name = next(filter(None, (find_name(name, header) for name in _WEIGHT_NAMES)), None)
+        name = next(filter(None, (find_name(name, header) for name in WEIGHT_NAMES)), None)
         if name is None:
             raise InputError(
                 f"{path} has a column {header[2]!r}. Call it weight if it holds similarities, or remove it."
@@ -152,34 +142,3 @@ def _network(heads: list[str], tails: list[str], weights: np.ndarray | None) -> 
     rows = {name: row for row, name in enumerate(names)}
     pairs = np.column_stack([[rows[name] for name in ends] for ends in (heads, tails)])
     return replace(Network.from_edges(pairs, weights, len(names)), nodes=names)
-
-
-def is_edge_table(table: Table, request: Request, path: Path) -> bool:
-    """Whether a table whose format nobody named is an edge list. Where that is unclear, it is refused."""
-    names = table.names
-    is_meant = request.format or request.schema or request.text or request.ignore or find_name("id", names)
-    if is_meant or any(find_name(name, names if request.label else names[2:]) for name in request.label_names):
-        return False
-    ends = [id_keys(table.cells(name)[:JUDGED_ROWS]) for name in names[:2]]
-    if len(names) == 1:
-        ends = [list(cells) for cells in zip(*(cell.split() for cell in ends[0]), strict=False)][:3]
-        is_likely = len(ends) > 1 and all(name.isdecimal() for name in ends[0] + ends[1])
-    elif not all(ends[0]) or not all(ends[1]):
-        return False
-    elif names_ends(*names[:2]) and {name.casefold() for name in names[2:]} <= {*_WEIGHT_NAMES, "length"}:
-        return True
-    else:
-        is_likely = names_ends(*names[:2]) or (len(names) <= 3 and _are_node_columns(names, *ends))
-    if is_likely and (request.labels or len(names) == 1):
-        raise InputError(f"{path} looks like an edge list. Say --format edges if it is, or --format csv for a table.")
-    return False
-
-
-def _are_node_columns(names: list[str], heads: list[str], tails: list[str]) -> bool:
-    """Whether two columns are both ids by name, or draw many whole numbers or names from one set."""
-    if all(map(ID_NAME.search, names[:2])):
-        return True
-    if names[0].casefold() in ("x", "x0", "x1") or any(is_number(name) and not name.isdecimal() for name in heads):
-        return False
-    smaller, larger = sorted((set(heads), set(tails)), key=len)
-    return len(smaller) > 10 and len(smaller & larger) > len(smaller) / 2

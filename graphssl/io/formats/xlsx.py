@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,9 @@ from graphssl.runtime.memory import require_memory
 if TYPE_CHECKING:
     import openpyxl
     from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet._read_only import ReadOnlyWorksheet
+
+NOTE_ROWS = 10  # beside a longer sheet, one with no more rows than this holds notes
 
 # openpyxl's streaming reader tells neither of these, and its full one takes several times the memory.
 _MERGED = re.compile(r'<(?:\w+:)?mergeCell ref="(\w+:\w+)"')
@@ -46,7 +50,11 @@ def read_xlsx(path: Path, request: Request) -> Source:
     cells = np.full((len(rows), max(map(len, rows), default=0)), "", object)
     for place, row in enumerate(rows):
         cells[place, : len(row)] = row
-    return _source_of_cells(cells, [openpyxl.utils.range_boundaries(ref) for ref in _MERGED.findall(markup)], request)
+    merged = [openpyxl.utils.range_boundaries(span) for span in _MERGED.findall(markup)]
+    source = _source_of_cells(cells, merged, request)
+    if len(book.sheetnames) > 1 and request.sheet is None:
+        source.remarks.append(f"Only the sheet {sheet.title!r} was read.")
+    return source
 
 
 def _source_of_cells(cells: np.ndarray, merged: list[tuple[int, int, int, int]], request: Request) -> Source:
@@ -67,10 +75,16 @@ def _sheet_name(book: "openpyxl.Workbook", name: str | None, path: Path) -> str:
     if name is not None:
         check_choice("sheet", name, book.sheetnames)
         return name
-    used = [sheet.title for sheet in book if sheet.sheet_state == "visible" and any(map(any, sheet.values))]
-    if len(used) > 1:
+    heads = {sheet.title: _first_rows(sheet) for sheet in book if sheet.sheet_state == "visible"}
+    used = [name for name, rows in heads.items() if rows]
+    tables = [name for name in used if len(heads[name]) > NOTE_ROWS]
+    if len(tables or used) > 1:
         raise InputError(f"{path} has {len(used)} sheets with data. Name one with --sheet: {', '.join(used)}.")
-    return str(used[0] if used else book.sheetnames[0])
+    return str((tables or used or book.sheetnames)[0])
+
+
+def _first_rows(sheet: "ReadOnlyWorksheet") -> list[tuple]:
+    return list(islice(filter(any, sheet.values), NOTE_ROWS + 1))
 
 
 def _as_typed(cell: "ReadOnlyCell") -> str:

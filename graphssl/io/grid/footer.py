@@ -14,7 +14,7 @@ from graphssl.errors import InputError
 MOST_ROWS = 10  # a longer run of rows with one cell each is data
 JUDGED_ROWS = 200
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|average|mean):?", re.I)
-_NOTE = re.compile(r"```|[#*]+ |\w[\w ]{0,20}: ")
+_NOTE = re.compile(r"[#*]+ |\w[\w ]{0,20}: ")
 
 
 def count_footer(columns: list[np.ndarray], follows_gap: np.ndarray, show: Callable[[int], str]) -> int:
@@ -65,6 +65,8 @@ def _is_note(columns: list[np.ndarray], row: int, has_gap: bool) -> bool | None:
     earlier = _earlier(columns[place], row)
     if is_missing_feature(cell) or _are_values([cell]):
         return False
+    if cell == "```":  # the end of a table that was copied from a chat or a README
+        return True
     if _are_values(earlier):
         return place == 0 or None
     is_marked = bool(_NOTE.match(cell) or _TOTAL.fullmatch(cell))

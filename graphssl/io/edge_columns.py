@@ -1,0 +1,88 @@
+"""Tells from a table's columns that its rows are edges."""
+
+import re
+from collections.abc import Sequence
+from itertools import permutations
+from pathlib import Path
+
+from graphssl.data.ids import id_keys
+from graphssl.data.inference import ID_NAME
+from graphssl.data.numbers import is_number
+from graphssl.data.table import Table, find_name
+from graphssl.errors import InputError
+from graphssl.io.source import Request
+
+WEIGHT_NAMES = ("weight", "weights", "similarity")
+MOST_COLUMNS = 8  # a wider table describes its rows, even if two of its columns are called from and to
+JUDGED_ROWS = 5000
+_ENDS = {
+    "source": ("target", "destination"),
+    "src": ("dst", "dest", "tgt"),
+    "from": ("to",),
+    "head": ("tail",),
+    "citing": ("cited",),
+    "follower": ("followee",),
+    "sender": ("receiver",),
+}
+
+
+def names_ends(first: str, second: str) -> bool:
+    """Whether two columns' names say that they are an edge's ends, as src and dst or from_user and to_user do."""
+    first = first.casefold()
+    second = second.casefold()
+    partners = (first.replace(head, tail) for head, tails in _ENDS.items() if head in first for tail in tails)
+    return second in partners or (first, second) == ("u", "v")
+
+
+def are_numbered_ends(first: str, second: str) -> bool:
+    """As txId1 and txId2 are. So are the features x1 and x2, so this alone makes no edge list."""
+    return first[:-1] == second[:-1] and (first[-1:] + second[-1:]).casefold() in ("01", "12", "ab")
+
+
+def find_ends(names: Sequence[str]) -> tuple[int, int] | None:
+    """The places of the two columns whose names say that they are an edge's ends."""
+    pairs = permutations(range(len(names)), 2) if len(names) <= MOST_COLUMNS else [(0, 1)]
+    return next(((head, tail) for head, tail in pairs if names_ends(names[head], names[tail])), None)
+
+
+def is_edge_table(table: Table, request: Request, path: Path) -> bool:
+    """Whether a table whose format nobody named is an edge list. Where that is unclear, it is refused."""
+    names = [name for name in table.names if any(id_keys(table.cells(name)[:20])) or not name.startswith("unnamed ")]
+    if request.format or request.schema or request.text or request.ignore or len(names) > MOST_COLUMNS or not names:
+        return False
+    named = find_ends(names)
+    ends = [names[place] for place in named] if named else names[:2]
+    others = [name for name in names if name not in ends]
+    may_be_label = others if named and not request.label else names  # target is also a usual name for the labels
+    if any(find_name(name, may_be_label) for name in request.label_names) or find_name(
+        "id", others if named else names
+    ):
+        return False
+    columns = [id_keys(table.cells(name)[:JUDGED_ROWS]) for name in ends]
+    if len(columns) == 1:
+        is_likely = all(re.fullmatch(r"\d+\s+\d+(\s+\S+)?", cell) for cell in columns[0])
+    elif not all(map(all, columns)):
+        return False
+    elif named and _draw_from_one_set(*columns, fewest=2) and _are_edge_values(others):
+        return True
+    else:
+        are_ids = all(map(ID_NAME.search, ends))
+        are_coordinates = ends[0].casefold() in ("x", "x0", "x1")
+        is_narrow = len(names) <= 3 and not are_coordinates
+        is_likely = bool(request.labels) and bool(
+            named or (is_narrow and (are_ids or _draw_from_one_set(*columns, 10)))
+        )
+    if is_likely:
+        raise InputError(f"{path} looks like an edge list. Say --format edges if it is, or --format csv for a table.")
+    return False
+
+
+def _are_edge_values(names: list[str]) -> bool:
+    return not names or any(find_name(name, names) for name in WEIGHT_NAMES)
+
+
+def _draw_from_one_set(heads: list[str], tails: list[str], fewest: int) -> bool:
+    """Whether two columns hold names or whole numbers, of which at least `fewest` occur in both."""
+    if any(is_number(name) and not name.isdecimal() for name in heads[:100]):
+        return False
+    return len(set(heads) & set(tails)) >= fewest
