@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from graphssl.cli import main
-from graphssl.readers import Request, read_dataset
+from graphssl.io.load import load
 
 FILES = {
     "penguins-raw": (",", "Species", None),
@@ -72,7 +72,7 @@ def reading(_):
             getattr(frame, f"write_{form}")(path := Path(scratch) / f"big.{form}")
             del frame
             peer = pyarrow.csv.read_csv if form == "csv" else pyarrow.parquet.read_table
-            readers = lambda path: read_dataset(path, Request()), getattr(pl, f"read_{form}"), peer
+            readers = lambda path: load(path), getattr(pl, f"read_{form}"), peer
             times = [best_time(lambda read=read, path=path: len(read(path)), 4, 12)[0] for read in readers]
             row(form, path.stat().st_size / 1e9, *times, f"{times[0] / min(times[1:]):.2f}×")
 

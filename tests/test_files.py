@@ -16,7 +16,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
-from helpers import blobs, reveal
+from helpers import blobs, refusal, reveal, run_command
 from sklearn.datasets import dump_svmlight_file
 
 from graphssl.cli import main
@@ -43,21 +43,12 @@ def in_tmp_path(tmp_path, monkeypatch):
 
 
 def label(*flags):
-    assert main(["propagate", *flags, "-o", "out.csv"]) == 0
-    return pd.read_csv("out.csv", dtype=str)
+    return run_command("propagate", *flags)
 
 
 def label_text(text, *flags, name="t.csv"):
     Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
     return label(name, "--label", "kind", *flags)
-
-
-def refusal(capsys, *flags):
-    capsys.readouterr()
-    assert main(["propagate", *flags]) == 2
-    message = capsys.readouterr().err
-    assert message.count("\n") == 1
-    return message
 
 
 VARIANTS = {

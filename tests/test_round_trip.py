@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from graphssl import propagate
@@ -63,6 +63,7 @@ def tables(draw):
     labels[np.arange(8) if draw(st.booleans()) else rng.permutation(count)[:8]] = (classes * 4)[:8]
     columns = {name: KINDS[kind](rng, count) for name, kind in zip(rng.permutation(NAMES), kinds, strict=False)}
     columns |= {"id": list(map(IDS[draw(st.sampled_from(sorted(IDS)))], rng.permutation(count))), "label": labels}
+    assume(columns["id"][-1] != "Total")  # which may be a total, and is refused
     return pd.DataFrame(columns)[draw(st.permutations(list(columns)))]
 
 

@@ -9,8 +9,6 @@ import pytest
 from helpers import blobs, reveal
 
 from graphssl import GraphClassifier, InputError, Model, Table, propagate
-from graphssl.data.cells import parse_dates, parse_numbers
-from graphssl.features.encoding import encode_input
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +32,7 @@ def test_libraries_agree(frame, convert):
     expected, result = propagate(frame[0], "kind"), propagate(convert(frame[0]), "kind")
     np.testing.assert_allclose(result.probabilities, expected.probabilities)
     assert (result.labels == frame[1]).mean() > 0.9
-    assert "2 number, 1 category, 1 date; left out: number (a row counter), code (ids or free text)" in result.summary()
+    assert "2 number, 1 category, 1 date; left out: number (a row counter), code (ids)" in result.summary()
 
 
 def test_a_model_reads_new_tables_by_name(frame, tmp_path):
@@ -46,43 +44,6 @@ def test_a_model_reads_new_tables_by_name(frame, tmp_path):
         Model.load(tmp_path / "m.npz").predict(new.drop(columns="size"))
     features = table.drop(columns="kind")
     assert GraphClassifier().fit(features, table["kind"]).score(features[:1], truth[:1]) == 1
-
-
-@pytest.mark.parametrize(
-    ("texts", "decimal", "numbers"),
-    [
-        (["1,5", "1.234,5", "1.234"], None, [1.5, 1234.5, 1234]),
-        (["1,234.5", "1,234", "$ 7", "(3)", "−2", "5%", "1e-3"], None, [1234.5, 1234, 7, -3, -2, 5, 0.001]),
-        (["1,234", "999"], ".", [1234, 999]),
-        (["1,234", "1 234,5"], None, [1.234, 1234.5]),
-    ],
-)
-def test_numbers_as_typed(texts, decimal, numbers):
-    assert parse_numbers(texts, decimal, "x").tolist() == numbers
-
-
-@pytest.mark.parametrize(
-    "texts",
-    [["1970-02-01", "1970-01-14"], ["01/02/1970", "14/01/1970"], ["2/1/70", "1/14/1970"], ["1 Feb 1970", "14.01.1970"]],
-)
-def test_dates_as_typed(texts):
-    assert parse_dates([texts[0].replace("/70", "/1970"), texts[1]], None, "x")[0].tolist() == [31, 13]
-
-
-@pytest.mark.parametrize(
-    ("cells", "cause"),
-    [
-        (["1,234", "999", "5"], "decimal comma or a thousands separator"),
-        (["01/02/2024", "03/04/2024"], "day or the month first"),
-        ([*map(str, range(0, 90, 3)), "1O"], "data row 31 has '1O'"),
-        ([1.0, np.inf], "inf in data row 2"),
-        ([[1, 2], [1, 2], [3]], "data row 3 is missing or of another length"),
-        ([f"note {i}" for i in range(30)], "Name a column of text"),
-    ],
-)
-def test_unclear_columns_name_the_cause(cells, cause):
-    with pytest.raises(InputError, match=cause):
-        encode_input(pd.DataFrame({"x": cells}), "auto")
 
 
 def test_text(rng):

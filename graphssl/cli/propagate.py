@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> str:
     if args.quiet and not args.json:  # the summary would cost an audit
         warn_of_remarks(dataset)
         return ""
-    result = result.timed(seconds)
+    result = result.with_seconds(seconds)
     return finish(args, output, dataset, result.summary(), result.facts())
 
 

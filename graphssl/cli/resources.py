@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from graphssl.errors import InputError, check_count, import_extra
-from graphssl.runtime.placement import use_resources
+from graphssl.runtime.resources import use_resources
 
 PATIENCE = 10  # seconds
 

@@ -40,6 +40,7 @@ def find_marks(values: Sequence[object], counts: np.ndarray, dtype: np.dtype, un
     """
     values = [value.strip() if isinstance(value, str) else value for value in values]
     is_blank = np.array([is_missing(value) for value in values], bool)
+    values = [None if blank else value for value, blank in zip(values, is_blank, strict=True)]
     is_mark = is_blank.copy()
     if unlabeled is not None and unlabeled is not SCIKIT_LEARN:
         is_mark |= np.array([value in SPREADSHEET_ERRORS for value in values], bool)

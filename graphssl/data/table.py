@@ -45,7 +45,6 @@ class Table:
     def __post_init__(self) -> None:
         self.index: pandas.Index | None = _index_of(self.data)
         self.columns = dict(_flattened(_named_columns(self.data)))
-        self.data = self.columns
         if len({len(column) for column in self.columns.values()}) != 1:
             raise InputError("The table must have columns, all of one length.")
         for name in self.text_names:
@@ -75,12 +74,6 @@ class Table:
         if len(dropped) == len(self.columns):
             raise InputError("The table has no column left to use as features.")
         return replace(self, data={name: column for name, column in self.columns.items() if name not in dropped})
-
-    def column(self, name: str) -> np.ndarray:
-        return self.cells(name)
-
-    def drop(self, name: str) -> None:
-        self.columns.pop(name, None)
 
     def is_categorical(self, name: str) -> bool:
         """Whether the column's type says that it holds categories."""

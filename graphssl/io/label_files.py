@@ -81,13 +81,9 @@ def _read_table(path: Path, form: str, dataset: Dataset, request: Request) -> tu
         sheet=request.sheet if dataset.table is None else None,
         reserved=[*filter(None, names), *_LABEL_NAMES, *_ID_NAMES],
         as_typed=True,
+        known_ids=dataset.keys(),
     )
-    read = format_of(path, form).read
-    source = read(path, own)
-    assert source.table is not None
-    first = source.table.names[0]
-    if form in ("csv", "xlsx") and first not in ("1", *own.reserved) and first in set(dataset.keys()):
-        source = read(path, replace(own, header=0))  # what was taken for the header is a row's id
+    source = format_of(path, form).read(path, own)
     table = source.as_typed or source.table
     assert table is not None
     if source.id_column and not first_present(ID_NAMES, table.names):

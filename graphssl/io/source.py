@@ -30,7 +30,8 @@ class Request:
         labels: Files of further labels.
         as_typed: Keep a text file's numbers as they were typed, for the output.
         raw: Leave no column out, and refuse any that is not numbers.
-        known_ids: Those of the table that an edge list belongs to.
+        known_ids: Those of the input that a label file or an edge list belongs to. A line that starts with
+            one is no header.
         schema: That of a fitted model, which new rows must follow.
     """
 

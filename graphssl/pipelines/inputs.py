@@ -1,6 +1,7 @@
 """The first stage: X, y and all else that belongs to rows, joined into one order."""
 
 import sys
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
@@ -14,7 +15,7 @@ from graphssl.data.labels import AUTO, Labels, encode_labels
 from graphssl.data.network import Network
 from graphssl.data.schema import Schema
 from graphssl.data.targets import Values, check_trusted, encode_targets, likely_mark
-from graphssl.errors import InputError
+from graphssl.errors import GraphSSLWarning, InputError
 from graphssl.graphs import Constructor, Graph
 from graphssl.io.load import load, load_network
 from graphssl.neighbors import Neighbors
@@ -87,7 +88,7 @@ def read_targets(dataset: Dataset, config: Config) -> Labels | Values:
     targets = encode_targets(dataset.labels, len(dataset), config.unlabeled, config.task)
     if isinstance(targets, Labels):
         if config.noise == "keep" and config.task == AUTO:
-            refuse_likely_mark(targets, config)
+            warn_of_likely_mark(dataset, config)
     elif config.top is not None:
         raise InputError(f"top is for classes, not for {targets.task}.")
     elif config.noise == "repair":
@@ -104,11 +105,10 @@ def read_classes(dataset: Dataset, config: Config, min_classes: int) -> Labels:
     return encode_labels(dataset.labels, len(dataset), config.unlabeled, min_classes)
 
 
-def refuse_likely_mark(labels: Labels, config: Config) -> None:
-    """For a job that needs unlabelled rows, and finds none."""
-    advice = likely_mark(labels) if is_auto(config.unlabeled) else None
-    if advice:
-        raise InputError(advice)
+def warn_of_likely_mark(dataset: Dataset, config: Config) -> None:
+    """Labelling every row is sound for a model of new rows, so the caller is told and not stopped."""
+    if advice := likely_mark(dataset.labels, config.unlabeled):
+        warnings.warn(advice, GraphSSLWarning, stacklevel=5)
 
 
 def read_trusted(dataset: Dataset, config: Config) -> np.ndarray | None:

@@ -13,7 +13,7 @@ from graphssl.methods import Harmonic
 from graphssl.neighbors import Neighbors
 from graphssl.pipelines.config import Config, Data, GraphChoice, Option
 from graphssl.pipelines.default import DefaultPipeline
-from graphssl.pipelines.inputs import read_classes, read_inputs, read_trusted, refuse_likely_mark
+from graphssl.pipelines.inputs import read_classes, read_inputs, read_trusted, warn_of_likely_mark
 from graphssl.pipelines.plan import make_plan
 from graphssl.pipelines.scores import score_classes
 from graphssl.pipelines.solver import SingleMethod, Solver
@@ -126,7 +126,7 @@ def suggest_with_reasons(
     with use_resources(None):
         inputs = read_inputs(X, y, config)
         labels = read_classes(inputs.dataset, config, min_classes=0)
-        refuse_likely_mark(labels, config)
+        warn_of_likely_mark(inputs.dataset, config)
         solver = _solver_for(strategy, len(labels.classes))
         linked = link(inputs, labels, make_plan(config, inputs), config)
         probabilities = None if solver is None else _probabilities_on_graph(linked, solver)

@@ -1,5 +1,7 @@
 """A Zarr array of features, or a group that names its arrays as an .npz does."""
 
+import json
+import re
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,16 +17,19 @@ from graphssl.runtime.resources import current_resources
 if TYPE_CHECKING:
     import zarr
 
+METADATA = (".zarray", ".zmetadata", "zarr.json")
+_PICKLE_CODEC = re.compile(r'"(id|name)": "(numcodecs\.)?pickle"')
+
 
 @file_format("zarr", [".zarr"], ["x_key", "y_key", "id"])
 def read_zarr(path: Path, request: Request) -> Source:
     library = import_extra("zarr", "cluster")
+    _refuse_pickles(path)
     store = library.open(path, mode="r")
     arrays = {"X": store} if isinstance(store, library.Array) else dict(sorted(store.arrays()))
 
     def find(name: str) -> "zarr.Array":
         check_choice("array", name, arrays)
-        check_codecs(arrays[name], f"The array {name!r} in {path}")
         return arrays[name]
 
     def read(name: str) -> np.ndarray:
@@ -41,9 +46,10 @@ def read_zarr(path: Path, request: Request) -> Source:
     )
 
 
-def check_codecs(array: "zarr.Array", what: str) -> None:
-    """Refuse an array that is stored by pickling, since decoding it would run whatever code it names."""
-    metadata = array.metadata.to_dict()
-    codecs = [metadata.get(key) for key in ("filters", "compressor", "codecs")]
-    if "pickle" in str(codecs).lower():
-        raise InputError(f"{what} is pickled, which is not safe to load. Store numbers, or text as strings.")
+def _refuse_pickles(store: Path) -> None:
+    """Decoding a pickled array would run whatever code it names, so the codecs are read before Zarr sees them."""
+    files = (file for name in METADATA for pattern in (name, f"*/{name}") for file in store.glob(pattern))
+    for file in files:
+        # Written out again, so that no escape in the JSON hides the name.
+        if _PICKLE_CODEC.search(json.dumps(json.loads(file.read_bytes()))):
+            raise InputError(f"{file.parent} is pickled, which is not safe to load. Store numbers, or text as strings.")

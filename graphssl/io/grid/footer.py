@@ -92,6 +92,8 @@ def _is_total(columns: list[np.ndarray], row: int) -> bool | None:
         return True
     if is_named and cells[texts[0]] in id_keys(columns[texts[0]][:row]):
         return False  # one of its column's values
+    if not all(_TOTAL.fullmatch(cells[place]) for place in texts[1:]):
+        return False  # a total has no label or category
     matches = (_adds_up(columns[place], row, allows_mean=is_named) for place in numeric)
     if is_named:
         return any(matches) or None

@@ -81,7 +81,8 @@ def find_header(rows: Sequence[Sequence[str]], lines: Sequence[int], request: Re
         usual += request.schema.names
     if request.header is None:
         place = _first_of_table(head, request, usual)
-        has_header = _is_header(head, place, usual)
+        is_known = head.rows[place][0] in request.known_ids and not head.has_name(place, usual)
+        has_header = not is_known and _is_header(head, place, usual)
     else:
         place = _place_of_line(head, request.header) if request.header else head.filled[0]
         has_header = bool(request.header)
