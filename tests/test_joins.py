@@ -139,7 +139,7 @@ def test_genes_are_found_by_name(capsys):
 
 def test_a_large_h5ad_is_refused_by_its_unpacked_size(capsys, monkeypatch):
     anndata.AnnData(np.zeros((2000, 500))).write_h5ad("t.h5ad", compression="gzip")
-    monkeypatch.setattr("graphssl.runtime.memory.TRIFLE", 0)
+    monkeypatch.setattr("graphssl.runtime.memory.UNCHECKED_BYTES", 0)
     monkeypatch.setattr("graphssl.runtime.memory.available_memory", lambda: 4e6)
     assert "needs about" in refusal(capsys, "t.h5ad")
 

@@ -52,7 +52,7 @@ def is_number(text: str) -> bool:
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
     """The decimal mark that some cells can only be read with; None if there is none, or if they disagree."""
-    marks = set()
+    marks: set[str] = set()
     for text in texts:
         if "," in text or "." in text:
             readings = _readings(split_unit(text)[0])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from graphssl.data.ids import id_keys
 from graphssl.data.label_lists import as_lists, as_matrix, has_several
 from graphssl.data.labels import Labels, Settled, are_measurements, as_array, continuous_labels, encode_labels
 from graphssl.data.marks import AUTO, is_rule
@@ -12,6 +13,7 @@ from graphssl.data.missing import is_missing
 from graphssl.data.numbers import choose_unit, count_units, is_number, parse_numbers
 from graphssl.data.text import Categories
 from graphssl.errors import InputError, check_choice, name_some
+from graphssl.runtime.rows import sample_rows
 
 CLASSES = "classification"
 MULTILABEL = "multilabel"
@@ -92,11 +94,14 @@ def likely_mark(y: object, unlabeled: object) -> str | None:
     """Advice where every row has a class and most have 0, which many tools write for "unlabelled"."""
     if not is_rule(unlabeled) or not isinstance(y, np.ndarray) or y.ndim != 1:
         return None
-    zeros = np.count_nonzero(y == 0) + np.count_nonzero(y == "0")
-    if zeros <= len(y) / 2:
+    sample = id_keys(sample_rows(y, 200))
+    if sample.count("0") < len(sample) / 3:  # spares most calls a second look at every label
         return None
     labels = encode_labels(y, None, unlabeled, min_classes=0)
     if len(labels.classes) < 3 or labels.codes.min() < 0:  # with one other class, 0 has to be the second
+        return None
+    counts = np.bincount(labels.codes)
+    if id_keys(labels.classes)[counts.argmax()] != "0" or counts.max() <= len(y) / 2:
         return None
     return (
         "Every row has a label and most have 0, so there is nothing to infer. "

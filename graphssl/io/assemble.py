@@ -111,6 +111,7 @@ def _blank_labels(dataset: Dataset) -> np.ndarray | None:
 
 def _with_matrix(dataset: Dataset, source: Source, request: Request) -> Dataset:
     matrix = source.matrix
+    assert matrix is not None
     shape = tuple(matrix.shape)
     if len(shape) != 2:
         hint = "X.reshape(-1, 1) makes one column" if len(shape) < 2 else "try X.reshape(len(X), -1)"

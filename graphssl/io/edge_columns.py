@@ -15,6 +15,7 @@ from graphssl.io.source import Request
 WEIGHT_NAMES = ("weight", "weights", "similarity")
 MOST_COLUMNS = 8  # a wider table describes its rows, even if two of its columns are called from and to
 JUDGED_ROWS = 5000
+MANY_NODES = 10  # two ratings from 1 to 9 share fewer values
 _ENDS = {
     "source": ("target", "destination"),
     "src": ("dst", "dest", "tgt"),
@@ -53,25 +54,23 @@ def is_edge_table(table: Table, request: Request, path: Path) -> bool:
     named = find_ends(names)
     ends = [names[place] for place in named] if named else names[:2]
     others = [name for name in names if name not in ends]
-    may_be_label = others if named and not request.label else names  # target is also a usual name for the labels
-    if any(find_name(name, may_be_label) for name in request.label_names) or find_name(
-        "id", others if named else names
-    ):
+    describing = others if named else names  # target is then no label, unless it is named as one
+    if find_name("id", describing) or any(find_name(name, describing) for name in request.label_names):
+        return False
+    if request.label in names:
         return False
     columns = [id_keys(table.cells(name)[:JUDGED_ROWS]) for name in ends]
     if len(columns) == 1:
         is_likely = all(re.fullmatch(r"\d+\s+\d+(\s+\S+)?", cell) for cell in columns[0])
     elif not all(map(all, columns)):
         return False
-    elif named and _draw_from_one_set(*columns, fewest=2) and _are_edge_values(others):
+    elif named and _count_shared(columns) >= 2 and _are_edge_values(others):
         return True
     else:
-        are_ids = all(map(ID_NAME.search, ends))
+        are_nodes = all(map(ID_NAME.search, ends)) or _count_shared(columns) >= MANY_NODES
         are_coordinates = ends[0].casefold() in ("x", "x0", "x1")
-        is_narrow = len(names) <= 3 and not are_coordinates
-        is_likely = bool(request.labels) and bool(
-            named or (is_narrow and (are_ids or _draw_from_one_set(*columns, 10)))
-        )
+        is_narrow = len(names) <= 3 and are_nodes and not are_coordinates
+        is_likely = bool(request.labels) and (named is not None or is_narrow)
     if is_likely:
         raise InputError(f"{path} looks like an edge list. Say --format edges if it is, or --format csv for a table.")
     return False
@@ -81,8 +80,9 @@ def _are_edge_values(names: list[str]) -> bool:
     return not names or any(find_name(name, names) for name in WEIGHT_NAMES)
 
 
-def _draw_from_one_set(heads: list[str], tails: list[str], fewest: int) -> bool:
-    """Whether two columns hold names or whole numbers, of which at least `fewest` occur in both."""
+def _count_shared(columns: list[list[str]]) -> int:
+    """How many names or whole numbers occur in both columns; 0 if the columns hold fractions."""
+    heads, tails = columns
     if any(is_number(name) and not name.isdecimal() for name in heads[:100]):
-        return False
-    return len(set(heads) & set(tails)) >= fewest
+        return 0
+    return len(set(heads) & set(tails))

@@ -54,7 +54,7 @@ def _read(
     if form not in ("npy", "npz", "csv", "parquet", "xlsx", "json"):
         raise InputError(f"--labels takes an array, a table, or a text file with a label per line, not {path}.")
     if form == "npy":
-        return dataset, _by_position(format_of(path).read(path, Request()).matrix, dataset, path)
+        return dataset, _by_position(np.asarray(format_of(path).read(path, Request()).matrix), dataset, path)
     if form == "csv" and (lines := _one_per_line(path, request, len(dataset))) is not None:
         return dataset, _by_position(lines, dataset, path)
     table, remarks = _read_table(path, form, dataset, request)

@@ -68,14 +68,14 @@ class Request:
         """What the labels' column may be called, the likeliest first."""
         if self.label:
             return [self.label]
-        return self._unless_features(self.schema and self.schema.label_column, LABEL_NAMES)
+        return self._unless_features(self.schema.label_column if self.schema else None, LABEL_NAMES)
 
     @property
     def id_names(self) -> list[str]:
         """What the ids' column may be called, the likeliest first."""
         if self.id:
             return [self.id]
-        return self._unless_features(self.schema and self.schema.id_column, ID_NAMES)
+        return self._unless_features(self.schema.id_column if self.schema else None, ID_NAMES)
 
     def _unless_features(self, fitted: str | None, usual: Sequence[str]) -> list[str]:
         features = {column.name.casefold() for column in self.schema.columns} if self.schema else set()

@@ -27,7 +27,7 @@ def read_json(path: Path, request: Request) -> Source:
 def _values(text: str, path: Path) -> list:
     """The JSON values that follow one another in the text, each on one line or on several."""
     decoder = json.JSONDecoder()
-    values = []
+    values: list[object] = []
     position = 0
     while True:
         while position < len(text) and text[position].isspace():

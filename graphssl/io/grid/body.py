@@ -72,7 +72,7 @@ def source_of_grid(
         raise InputError("The table has a header but no rows.")
     remarks = list(header.remarks)
     if is_header.any():
-        remarks.append(f"The header is repeated {is_header.sum():,} times, first on {show(is_header.argmax())}.")
+        remarks.append(f"The header is repeated {is_header.sum():,} times, first on {show(int(is_header.argmax()))}.")
     if empty := is_blank[kept[0] : kept[count - 1]].sum():
         remarks.append(f"Empty rows within the data were left out: {empty:,}.")
     if footer:
