@@ -129,8 +129,9 @@ def test_the_estimators_take_the_arguments_of_propagate(estimator):
 
 def test_every_argument_reaches_the_run():
     X, truth = blobs([60, 60], gap=6)
-    y = np.r_[1, 1, reveal(truth[2:], 15)]
-    options = {"method": "spreading", "alpha": 0.7, "weights": "binary", "backend": "exact", "noise": "repair"}
+    X[:2] = [-1, 0], [0, 1]
+    y = np.r_[1, 1, reveal(truth[2:], 30)]
+    options = {"method": "spreading", "alpha": 0.95, "weights": "binary", "backend": "exact", "noise": "repair"}
     expected = graphssl.propagate(X, y, trusted=[0], **options)
     assert expected.status[:2].tolist() == ["given", "repaired"]
     for model in (

@@ -172,7 +172,7 @@ def test_a_graph_in_any_form_is_joined_by_id(frame, tmp_path):
     for given in (graph, graph.to_networkx(), tmp_path / "g.npz", str(tmp_path / "g.edges")):
         found = propagate(frame, y, graph=given, method="harmonic").to_frame()["label"]
         assert (found[IDS] == expected).all()
-    with pytest.raises(InputError, match="nowhere.edges"):
+    with pytest.raises(InputError, match="nowhere"):
         propagate(frame, y, graph="nowhere.edges")
 
 

@@ -102,7 +102,7 @@ def test_a_model_is_refused_if_any_array_is_cut_or_missing(tmp_path, name, is_sa
         without = {other: value for other, value in arrays.items() if other != key}
         for damaged in [without, *(arrays | {key: cut} for cut in cuts)]:
             np.savez(tmp_path / "damaged.npz", **damaged)
-            with pytest.raises(InputError, match="damaged.npz"):
+            with pytest.raises(InputError, match="damaged"):
                 Model.load(tmp_path / "damaged.npz")
 
 

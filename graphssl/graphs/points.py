@@ -10,12 +10,11 @@ from graphssl.features.features import Features
 from graphssl.graphs.edges import Edges
 from graphssl.neighbors import Neighbors, Search
 from graphssl.neighbors.exact import search_within
-from graphssl.neighbors.index import Index
+from graphssl.neighbors.index import distances_to_nearest
 from graphssl.neighbors.search import unpack
 from graphssl.neighbors.space import FAST_METRICS, Space, make_space
 from graphssl.runtime.lazy import lazy
-from graphssl.runtime.rows import Matrix, Streamed, collect, sample_rows
-from graphssl.runtime.tensors import to_host
+from graphssl.runtime.rows import Matrix, sample_rows
 
 SCALE_NEIGHBORS = 10  # near and far are judged by lists of one length, so that a row's status does not depend on k
 
@@ -174,16 +173,7 @@ class Points:
 
     def distances_to(self, rows: np.ndarray) -> np.ndarray:
         """Every row's distance to the nearest of `rows`."""
-        space = self.space
-        metric = space.metric
-        index = Index(space.subset(rows), 1, self._follow_up())
-        if isinstance(space.rows, Streamed):
-            distances = collect(space.rows, lambda block: index.query(Space(to_host(block), metric))[1][:, 0])
-            distances[space.void] = np.inf
-        else:
-            distances = index.query(Space(space.rows[:, rows], metric) if metric == "precomputed" else space)[1][:, 0]
-        distances[rows] = 0
-        return distances
+        return distances_to_nearest(self.space, rows, self._follow_up())
 
     def spatial(self, distances: np.ndarray) -> np.ndarray:
         return spatial(distances, self.search.metric)
