@@ -1,7 +1,9 @@
 """Graph-based transductive learning: features and a few labels in, every label out."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from graphssl.version import __version__
 
 if TYPE_CHECKING:
     from graphssl.audit import Audit
@@ -17,38 +19,54 @@ if TYPE_CHECKING:
     from graphssl.pipelines.result import Result
     from graphssl.study import Comparison, compare
 
-__version__ = "0.1.0"
 __all__ = [
-    "Audit", "Comparison", "Graph", "GraphClassifier", "GraphRegressor", "GraphSSLWarning", "HideLabels", "InputError",
-    "LabelPropagation", "LabelSpreading", "Model", "Neighbors", "Result", "Table", "audit_labels", "build_graph",
-    "compare", "find_neighbors", "propagate", "suggest_labels",
-]  # fmt: skip
+    "Audit",
+    "Comparison",
+    "Graph",
+    "GraphClassifier",
+    "GraphRegressor",
+    "GraphSSLWarning",
+    "HideLabels",
+    "InputError",
+    "LabelPropagation",
+    "LabelSpreading",
+    "Model",
+    "Neighbors",
+    "Result",
+    "Table",
+    "__version__",
+    "audit_labels",
+    "build_graph",
+    "compare",
+    "find_neighbors",
+    "propagate",
+    "suggest_labels",
+]
 
-# Imported on first use, so that no job pays for the libraries of another.
-_HOMES = {
+# Each is imported on first use, so that no job pays for the libraries of another.
+_PACKAGES = ("errors", "estimators", "families", "graphs", "methods", "neighbors")
+_NAMES_BY_MODULE = {
+    "audit": ("Audit",),
+    "data.table": ("Table",),
     "errors": ("GraphSSLWarning", "InputError"),
     "estimators": ("GraphClassifier", "GraphRegressor", "HideLabels", "LabelPropagation", "LabelSpreading"),
-    "families": (),
     "graphs": ("Graph",),
-    "pipelines.build": ("build_graph",),
-    "data.table": ("Table",),
-    "methods": (),
     "neighbors": ("Neighbors", "find_neighbors"),
-    "audit": ("Audit",),
+    "pipelines.build": ("build_graph",),
     "pipelines.labelling": ("audit_labels", "suggest_labels"),
-    "study": ("Comparison", "compare"),
     "pipelines.model": ("Model",),
     "pipelines.propagate": ("propagate",),
     "pipelines.result": ("Result",),
+    "study": ("Comparison", "compare"),
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
+def __getattr__(name: str) -> object:
+    if name in _PACKAGES:
         return import_module(f"graphssl.{name}")
-    for home, names in _HOMES.items():
+    for module, names in _NAMES_BY_MODULE.items():
         if name in names:
-            return getattr(import_module(f"graphssl.{home}"), name)
+            return getattr(import_module(f"graphssl.{module}"), name)
     raise AttributeError(f"module 'graphssl' has no attribute {name!r}")
 
 

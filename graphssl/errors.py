@@ -3,8 +3,9 @@
 from collections.abc import Collection
 from difflib import get_close_matches
 from importlib import import_module
+from itertools import islice
 from numbers import Integral, Real
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
@@ -34,12 +35,15 @@ def check_number(name: str, value: object, low: float = 0, high: float = np.inf,
     """Require a number in an interval; `ends` says which are included, as in "[)"."""
     if isinstance(value, Real) and not isinstance(value, bool):
         number = float(value)
-        if low < number < high or (ends[0], number) == ("[", low) or (ends[1], number) == ("]", high):
+        is_above = number >= low if ends[0] == "[" else number > low
+        is_below = number <= high if ends[1] == "]" else number < high
+        if is_above and is_below:
             return
     raise InputError(f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}.")
 
 
-def import_extra(module: str, extra: str) -> Any:
+def import_extra(module: str, extra: str) -> ModuleType:
+    """A module that an extra installs; the message says how, if it is missing."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
@@ -48,5 +52,5 @@ def import_extra(module: str, extra: str) -> Any:
 
 def name_some(values: Collection[object], most: int = 5) -> str:
     """List the first few values for a message."""
-    shown = ", ".join(str(value) for value, _ in zip(values, range(most), strict=False))
+    shown = ", ".join(map(str, islice(values, most)))
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"

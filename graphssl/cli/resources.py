@@ -4,12 +4,15 @@ import argparse
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 from graphssl.errors import InputError, check_count, import_extra
 from graphssl.runtime.resources import use_resources
 
-PATIENCE = 10  # seconds
+if TYPE_CHECKING:
+    from distributed import Client
+
+PATIENCE = 10  # seconds to wait for a scheduler, and then for its first worker
 
 
 def add_resources(parser: argparse.ArgumentParser, may_move: bool) -> None:
@@ -31,14 +34,19 @@ def resources(args: argparse.Namespace) -> Iterator[None]:
             yield
 
 
-def _connect(args: argparse.Namespace, stack: ExitStack) -> Any:
-    distributed, address = import_extra("distributed", "cluster"), args.scheduler
+def _connect(args: argparse.Namespace, stack: ExitStack) -> "Client":
+    distributed = import_extra("distributed", "cluster")
+    address = args.scheduler
     if address is None:
         check_count("--workers", args.workers)
         cluster = distributed.LocalCluster(
-            n_workers=args.workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False}, silence_logs=logging.ERROR,
-        )  # fmt: skip
+            n_workers=args.workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.ERROR,
+        )
         address = stack.enter_context(cluster)
     try:
         client = stack.enter_context(distributed.Client(address, timeout=PATIENCE))

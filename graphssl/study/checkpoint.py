@@ -8,11 +8,11 @@ from pathlib import Path
 
 import joblib
 
-from graphssl import __version__
 from graphssl.errors import InputError
 from graphssl.io.output import check_output
 from graphssl.registry import Component
 from graphssl.study.measure import Measures
+from graphssl.version import __version__
 
 FIRST_LINE = b'{"graphssl": "compare"}\n'  # so that no other file is ever appended to
 
