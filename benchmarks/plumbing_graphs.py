@@ -7,6 +7,7 @@ A routine of ours earns its place only while it is clearly ahead.
 
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -40,7 +41,6 @@ def cases(n_rows):
     edges = Edges.from_lists(find_neighbors(rng.normal(size=(n_rows, 3)), NEIGHBORS))
     lengths = edges.to_matrix(n_rows)
     doubles = lengths.astype(float)  # SciPy's own type, so that it is not charged for converting
-    sources = rng.choice(n_rows, 100, replace=False)
 
     def directed():
         return sp.csr_matrix((edges.lengths, (edges.heads, edges.tails)), (n_rows, n_rows))
@@ -51,11 +51,13 @@ def cases(n_rows):
 
     one_way = directed().astype(float)
     # The matrix is symmetric, so SciPy's directed routines apply, and they spare it a transpose.
-    yield (
-        "Dijkstra from 100 sources",
-        lambda: nearest_sources(lengths, sources),
-        lambda: csgraph.dijkstra(doubles, indices=sources, min_only=True, return_predecessors=True),
-    )
+    for n_sources in (100, n_rows * 9 // 10):  # as for `geodesic`, and for rows whose scores underflow
+        sources = rng.choice(n_rows, n_sources, replace=False)
+        yield (
+            f"Dijkstra from {n_sources:,} sources",
+            partial(nearest_sources, lengths, sources),
+            partial(csgraph.dijkstra, doubles, indices=sources, min_only=True, return_predecessors=True),
+        )
     yield (
         "connected components",
         lambda: connected_components(lengths),
@@ -71,6 +73,7 @@ def cases(n_rows):
         lambda: _breadth_first(lengths.indptr, lengths.indices, 0),
         lambda: csgraph.dijkstra(doubles, indices=0, unweighted=True),
     )
+    # Not the same work: SciPy's drops the zero lengths between copies, and runs on one thread only.
     yield "symmetric matrix from edges", lambda: edges.to_matrix(n_rows), symmetrised
     yield "stable sort of lengths", lambda: ascending(edges.lengths), lambda: np.argsort(edges.lengths, kind="stable")
 

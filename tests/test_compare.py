@@ -205,7 +205,9 @@ def test_every_form_of_input_gives_the_same_table(data, tmp_path):
     frame = pd.DataFrame(X, columns=list("abcd"), index=[f"row{number}" for number in range(200)])
     shuffled = pd.Series(truth, frame.index).sample(frac=1, random_state=0)
     frame.assign(kind=truth).to_csv(tmp_path / "t.csv", index=False)
-    for inputs in (frame, shuffled), (frame.assign(kind=truth), "kind"), (tmp_path / "t.csv", "kind"):
+    np.savez(tmp_path / "d.npz", X=X, y=np.where(np.arange(200) % 10, -1, truth), y_true=truth)
+    named = [(frame.assign(kind=truth), "kind"), (tmp_path / "t.csv", "kind")]
+    for inputs in (frame, shuffled), *named, (tmp_path / "d.npz",), (frame.assign(y_true=truth),):
         assert compare(*inputs, **options)["accuracy"].tolist() == expected
     assert compare(find_neighbors(X, 10), truth, **options)["accuracy"].tolist() == expected[:1]
 

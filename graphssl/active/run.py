@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from graphssl.active import criteria
 from graphssl.graphs import Graph
-from graphssl.graphs.connect import natural_groups
+from graphssl.graphs.gaps import natural_groups
 from graphssl.runtime.memory import require_memory
 from graphssl.runtime.progress import quiet, stage
 from graphssl.runtime.rows import Matrix, collect

@@ -1,14 +1,14 @@
-"""Joins stranded components by their shortest edges, and finds the rows that only long edges reach."""
+"""Joins stranded components by their shortest edges."""
 
 import dataclasses
 
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.graphs.components import connected_components, merge_components
-from graphssl.graphs.edges import Edges, entry_positions, entry_rows, map_edges
+from graphssl.graphs.components import merge_components
+from graphssl.graphs.edges import Edges, entry_positions, entry_rows
 from graphssl.graphs.graph import Graph
-from graphssl.graphs.points import Points, spatial
+from graphssl.graphs.points import Points
 from graphssl.neighbors.exact import search_within, suits_tree
 from graphssl.neighbors.search import unpack
 from graphssl.neighbors.space import Space
@@ -22,9 +22,6 @@ MAX_REFINEMENTS = 2  # of a sampled bridge; each costs two scans of the data per
 BRIDGE_QUANTILE = 0.1  # a bridge spans a gap, so it weighs as much as the graph's lighter edges
 QUANTILE_SAMPLE = 2**16  # edges; plenty for one quantile
 ROWS_PER_TASK = 8192  # keeps the temporary arrays small
-# An edge spans a gap if it is longer than this many neighbourhood radii of its sparser end, or of its denser end.
-FAR_FOR_BOTH = 1.25
-FAR_FOR_ONE = 3
 
 
 def connect_graph(graph: Graph, points: Points, labelled: np.ndarray | None) -> Graph:
@@ -145,26 +142,3 @@ def _with_bridges(graph: Graph, bridges: Edges) -> Graph:
         lengths=None if graph.lengths is None else extended(graph.lengths, added.data),
         description=f"{graph.description}; {len(bridges.heads):,} edges added to join components",
     )
-
-
-def distant_rows(graph: Graph, labelled: np.ndarray) -> np.ndarray:
-    """(n,) whether a row's every path to the `labelled` rows crosses a gap in the data."""
-    groups = natural_groups(graph)
-    return ~np.isin(groups, groups[labelled], kind="table")
-
-
-def natural_groups(graph: Graph) -> np.ndarray:
-    """(n,) the components that are left without the edges that span gaps in the data."""
-    if graph.lengths is None or graph.radii is None:
-        return graph.components
-
-    def is_ordinary(lengths: np.ndarray, head_radii: np.ndarray, tail_radii: np.ndarray) -> np.ndarray:
-        sparser = np.maximum(head_radii, tail_radii)
-        denser = np.minimum(head_radii, tail_radii)
-        is_short = spatial(lengths, graph.metric) <= np.minimum(FAR_FOR_BOTH * sparser, FAR_FOR_ONE * denser)
-        if graph.metric == "cosine":
-            is_short &= lengths != 1  # at 1, the rows have no column in common
-        return is_short
-
-    keep = map_edges(graph.lengths, graph.radii, is_ordinary, bool)
-    return graph.components if keep.all() else connected_components(graph.lengths, keep)

@@ -15,7 +15,7 @@ from graphssl.data.schema import Kind, Schema
 from graphssl.data.targets import CLASSES, REGRESSION
 from graphssl.errors import InputError
 from graphssl.features.preparation import Preparation
-from graphssl.graphs.connect import FAR_FOR_ONE
+from graphssl.graphs.gaps import FAR_FOR_ONE
 from graphssl.graphs.points import SCALE_NEIGHBORS, spatial
 from graphssl.graphs.weights import local_kernel
 from graphssl.io.load import load

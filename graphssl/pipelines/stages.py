@@ -10,7 +10,8 @@ from graphssl.data.targets import Values, check_class_prior, check_label_weights
 from graphssl.errors import InputError
 from graphssl.features.features import encode_features, fit_features
 from graphssl.graphs import KNN, Constructor, Graph, Points
-from graphssl.graphs.connect import connect_graph, distant_rows
+from graphssl.graphs.connect import connect_graph
+from graphssl.graphs.gaps import distant_rows
 from graphssl.methods import Problem
 from graphssl.pipelines.config import Config
 from graphssl.pipelines.inputs import Inputs

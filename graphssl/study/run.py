@@ -15,7 +15,7 @@ from graphssl.families import BASELINES, FAMILIES
 from graphssl.graphs import Points
 from graphssl.methods import Method
 from graphssl.pipelines.config import Config, Data, GraphChoice, MethodChoice, Option
-from graphssl.pipelines.inputs import read_classes, read_inputs
+from graphssl.pipelines.inputs import Inputs, read_classes, read_inputs
 from graphssl.pipelines.plan import SEARCH_OPTIONS
 from graphssl.pipelines.stages import make_points
 from graphssl.runtime.progress import stage
@@ -70,6 +70,7 @@ def compare(
     Args:
         X: Anything that `propagate` takes.
         y_true: The true classes, in any form that `propagate` takes y. Rows without one are never shown or scored.
+            By default, the input's column or array `y_true`, or else its labels.
         graphs: Names or constructors; by default "knn" and "mutual-knn", or the graph of an X that has one. "auto" is
             the graph that `propagate` would use. The first is the reference for paired differences and edge counts.
         methods: Names or methods; also the names in `graphssl.families.FAMILIES`, which use no graph.
@@ -117,7 +118,7 @@ def compare(
 
     with use_resources(n_jobs, device, client) as resources, stage("compare"):
         with replace(resources, client=None).active():  # a cluster gets whole runs, not pieces of the rows
-            inputs = read_inputs(X, y_true, config)
+            inputs = _read_with_truth(X, y_true, config)
             truth = read_classes(inputs.dataset, config, min_classes=2)
             chosen_splits = _choose_splits(truth.codes, splits, labels_per_class, repeats, seed)
             trials = list(make_trials(truth.codes, chosen_splits, _listed("noise", noise), noise_kind, seed))
@@ -144,6 +145,16 @@ def compare(
         runs = [*runner.graph_runs(settings, graph_methods, trials, match_edges), *runner.family_runs(families, trials)]
         records = runner.finish(runs, saved)
     return Comparison.from_runs(pd.DataFrame(records))
+
+
+def _read_with_truth(X: Data, y_true: Data, config: Config) -> Inputs:
+    inputs = read_inputs(X, y_true, config)
+    dataset = inputs.dataset
+    if y_true is not None or "y_true" not in dataset.extras:
+        return inputs
+    if dataset.table is not None:  # read again, or the column would stay among the features
+        return read_inputs(X, "y_true", config)
+    return replace(inputs, dataset=replace(dataset, labels=dataset.extra("y_true")))
 
 
 def _choose_splits(

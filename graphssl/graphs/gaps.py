@@ -1,0 +1,37 @@
+"""Finds the edges that span gaps in the data, and the rows that only such edges reach."""
+
+import numpy as np
+
+from graphssl.graphs.components import connected_components
+from graphssl.graphs.edges import map_edges
+from graphssl.graphs.graph import Graph
+from graphssl.graphs.points import spatial
+
+# An edge spans a gap if it is longer than this many neighbourhood radii of its sparser end, or of its denser end.
+# The first is a little over 1, so that a row's own neighbours count as near. The second catches a small, far group,
+# whose radii are large only because its lists reach across the gap.
+FAR_FOR_BOTH = 1.25
+FAR_FOR_ONE = 3
+
+
+def distant_rows(graph: Graph, labelled: np.ndarray) -> np.ndarray:
+    """(n,) whether a row's every path to the `labelled` rows crosses a gap in the data."""
+    groups = natural_groups(graph)
+    return ~np.isin(groups, groups[labelled], kind="table")
+
+
+def natural_groups(graph: Graph) -> np.ndarray:
+    """(n,) the components that are left without the edges that span gaps in the data."""
+    if graph.lengths is None or graph.radii is None:
+        return graph.components
+
+    def is_ordinary(lengths: np.ndarray, head_radii: np.ndarray, tail_radii: np.ndarray) -> np.ndarray:
+        sparser = np.maximum(head_radii, tail_radii)
+        denser = np.minimum(head_radii, tail_radii)
+        is_short = spatial(lengths, graph.metric) <= np.minimum(FAR_FOR_BOTH * sparser, FAR_FOR_ONE * denser)
+        if graph.metric == "cosine":
+            is_short &= lengths != 1  # at 1, the rows have no column in common
+        return is_short
+
+    keep = map_edges(graph.lengths, graph.radii, is_ordinary, bool)
+    return graph.components if keep.all() else connected_components(graph.lengths, keep)
