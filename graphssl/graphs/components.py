@@ -1,6 +1,6 @@
 """Connected components and spanning forests, by union-find.
 
-`benchmarks/plumbing_graphs.py` puts both at three to five times the speed of SciPy's.
+`benchmarks/plumbing_graphs.py` puts both at three times the speed of SciPy's, or more.
 """
 
 import numpy as np
