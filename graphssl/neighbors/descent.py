@@ -12,17 +12,17 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
 from graphssl.errors import InputError
+from graphssl.neighbors import descent_server
 from graphssl.neighbors.recall import RecallSample
 from graphssl.neighbors.shortlist import EMPTY, empty_shortlists
 from graphssl.neighbors.space import Space
 from graphssl.runtime.rows import Matrix, whole
 from graphssl.runtime.seeds import SEED_LIMIT
-from graphssl.runtime.threads import thread_count
+from graphssl.runtime.threads import CORES, thread_count
 
 SHORTEST_LIST = 15  # with fewer, neighbours' neighbours reach too little
 WIDENINGS = (1, 2, 4)  # the work grows with the square of the length, so it is doubled only twice
@@ -68,11 +68,15 @@ class DescentServer:
 
     def start(self) -> subprocess.Popen[bytes]:
         if self._process is None or self._process.poll() is not None:
+            settings = {
+                "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
+                "NUMBA_NUM_THREADS": str(min(CORES, descent_server.SHARES)),
+            }
             self._process = subprocess.Popen(
-                [sys.executable, "-P", Path(__file__).with_name("descent_server.py")],
+                [sys.executable, "-P", descent_server.__file__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                env=os.environ | settings,
                 start_new_session=True,  # Ctrl-C reaches only us, and we stop it
             )
         return self._process

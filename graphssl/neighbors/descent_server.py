@@ -46,14 +46,17 @@ def _answer() -> tuple | str:
 
 
 def _fix_shares() -> None:
+    """Make Numba report SHARES threads. It really has no more: the caller sets NUMBA_NUM_THREADS."""
+    get_real_threads = numba.get_num_threads
     set_real_threads = numba.set_num_threads
 
     @numba.extending.register_jitable
     def get_num_threads() -> int:
-        return SHARES
+        # Numba never caches code that asks for the real count, so this cannot reach other users of pynndescent.
+        return max(SHARES, get_real_threads())
 
     def set_num_threads(count: int) -> None:
-        set_real_threads(min(count, SHARES, numba.config.NUMBA_NUM_THREADS))
+        set_real_threads(min(count, numba.config.NUMBA_NUM_THREADS))
 
     numba.get_num_threads = get_num_threads
     numba.set_num_threads = set_num_threads
