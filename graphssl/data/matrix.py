@@ -30,12 +30,6 @@ def load_features(X: object, may_stream: bool) -> Matrix:
     return _check_values(current_resources().place(features))
 
 
-def load_whole_features(X: object, may_move: bool) -> Matrix:
-    """`check_features` for tasks that each need every row: they go to the GPU in use, but are never spread."""
-    features = check_features(X)
-    return current_resources().place_whole(features) if may_move and _is_worth_moving(features) else features
-
-
 def check_sparse_indices(matrix: sp.spmatrix, name: str = "X") -> None:
     """Refuse a sparse matrix whose index arrays point outside it. SciPy's routines and our kernels trust them."""
     if matrix.format in ("csr", "csc", "bsr"):

@@ -1,13 +1,13 @@
 """Features in the form that the searches work on."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from graphssl.errors import InputError, check_choice
 from graphssl.neighbors.units import Units, choose_units, sparse_unit
+from graphssl.runtime.lazy import lazy
 from graphssl.runtime.memory import require_memory
 from graphssl.runtime.rows import Matrix, collect, map_rows, rows_of
 from graphssl.runtime.tensors import Block, as_float32, as_float64, namespace
@@ -96,7 +96,7 @@ class Space:
         """Whether ranks are squared distances between dense float32 rows, as they are under cosine too."""
         return self.metric in FAST_METRICS and not self.is_sparse
 
-    @cached_property
+    @lazy
     def squared_norms(self) -> np.ndarray:
         if self.is_sparse:
             return np.asarray(self.rows.power(2, float).sum(axis=1)).ravel()

@@ -9,7 +9,7 @@ Three kinds of work have back ends. Each has a written protocol, and one functio
 |---|---|---|
 | Reading and mapping rows | `runtime.rows.Rows` | `Resources.place` |
 | The scans of the IVF search | `neighbors.ivf.scanner.Scanner` | `neighbors.ivf.backends` |
-| The solver's steps | in `linalg` | there, from `Resources.device` and `Resources.workers` |
+| The solver's steps | `linalg.steps.SolverSteps` | `linalg.blocks` |
 
 **No other code asks whether it has a tensor, a streamed matrix or a cluster**, by `isinstance`, `hasattr` or a test
 of `device` or `client`, and no back end inherits from another. Instead:
@@ -22,7 +22,7 @@ of `device` or `client`, and no back end inherits from another. Instead:
 | Run independent tasks, on the cluster if there is one | `Resources.workers` |
 | Fetch what a result needs before the cluster closes | `Resources.before_leaving` |
 | Know whether a reader should leave a file to the workers | `Resources.reads_in_pieces` |
-| Check features that every task needs whole | `data.matrix.load_whole_features` |
+| Keep a small job here, or keep features from being spread | `Resources.on_cpu`, `Resources.without_cluster` |
 """
 
 from __future__ import annotations
@@ -73,6 +73,10 @@ class Resources:
         """The same threads without the GPU or the cluster, for a job too small to be worth sending."""
         return Resources(self.threads)
 
+    def without_cluster(self) -> Resources:
+        """For preparing features that each of the cluster's tasks will need whole."""
+        return replace(self, client=None)
+
     @property
     def workers(self) -> Workers:
         """Runs tasks on the cluster, or without one, here and now."""
@@ -109,10 +113,6 @@ class Resources:
 
             return RemoteRows.of(features, self.client)
         return stream_if_large(features)
-
-    def place_whole(self, features: Matrix) -> Matrix:
-        """`place`, for features that each of many tasks needs whole: only a GPU takes them out of memory."""
-        return features if self.device is None else self.place(features)
 
 
 _current: ContextVar[Resources | None] = ContextVar("resources", default=None)

@@ -32,13 +32,6 @@ class Workers:
     def __init__(self, client: Client | None = None) -> None:
         self.client = client
 
-    @classmethod
-    def current(cls) -> Workers:
-        """Superseded by `current_resources().workers`."""
-        from graphssl.runtime.resources import current_resources
-
-        return current_resources().workers
-
     def submit(self, work: Callable[..., object], *args: object) -> Handle:
         """Start `work(*args)`. An argument that is a handle arrives as its result."""
         if self.client is None:

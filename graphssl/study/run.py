@@ -117,7 +117,7 @@ def compare(
     graph_methods = [Method.create(choice, {}) for choice in choices if choice not in named_families]
 
     with use_resources(n_jobs, device, client) as resources, stage("compare"):
-        with replace(resources, client=None).active():  # a cluster gets whole runs, not pieces of the rows
+        with resources.without_cluster().active():  # a cluster gets whole runs, not pieces of the rows
             inputs = _read_with_truth(X, y_true, config)
             truth = read_classes(inputs.dataset, config, min_classes=2)
             chosen_splits = _choose_splits(truth.codes, splits, labels_per_class, repeats, seed)
