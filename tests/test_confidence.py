@@ -7,8 +7,8 @@ from helpers import assert_valid, blobs, one_hot, reveal
 from graphssl import Graph, build_graph, propagate
 from graphssl.confidence.accuracy import hit_rate
 from graphssl.confidence.calibration import calibrate
-from graphssl.confidence.copies import copy_groups
 from graphssl.confidence.folds import Checks, folds
+from graphssl.graphs.copies import copy_groups
 from graphssl.methods import GRF, Problem
 
 

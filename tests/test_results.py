@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from helpers import blobs, one_hot, reveal
 
-from graphssl import InputError, Model, Result, audit_labels, build_graph, propagate, suggest_labels
+from graphssl import GraphSSLWarning, InputError, Model, Result, audit_labels, build_graph, propagate, suggest_labels
 from graphssl.methods import Harmonic
 from graphssl.pipelines.result import ClassificationResult, MultilabelResult, RegressionResult
 
@@ -188,3 +188,13 @@ def test_named_tags_keep_their_names_in_a_saved_model(tmp_path):
 def test_the_summary_says_what_became_of_the_columns(frame):
     summary = propagate(frame.assign(row=np.arange(120)), pd.Series(Y, IDS)).summary()
     assert "3 number; left out: row" in summary
+
+
+def test_what_was_skipped_in_a_file_is_said_by_every_entry(tmp_path):
+    path = tmp_path / "t.csv"
+    table = pd.DataFrame(X, columns=["a", "b", "c"]).assign(label=np.array(["x", "y", ""])[Y])
+    path.write_text("Samples of May\n\n" + table.to_csv(index=False))
+    assert "Samples of May" in propagate(path).summary()
+    for entry in (build_graph, audit_labels, suggest_labels):
+        with pytest.warns(GraphSSLWarning, match="Samples of May"):
+            entry(path)

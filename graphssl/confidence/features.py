@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.special import ndtri
 
-from graphssl.confidence.copies import copy_groups
 from graphssl.methods.method import Problem
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.rows import sample_rows
@@ -50,7 +49,7 @@ class CalibrationFeatures:
         shares = np.bincount(self._codes, minlength=classes) / len(rows)
         self._log_sizes = np.log((shares * classes).clip(np.exp(-2), np.exp(2)))
         cut = (1.01 - self._agreement.mean()) / (1.01 - shares @ shares)
-        distinct_labels = copy_groups(problem.graph, problem.rows).max() + 1
+        distinct_labels = problem.copy_groups.max() + 1
         self._overall = [1.0, np.log(cut), np.log(min(distinct_labels / classes, 50)), np.log(classes)]
 
         self._is_seconded = None if second_opinion is None else second_opinion[rows] == self._codes

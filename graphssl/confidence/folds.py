@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphssl.confidence.copies import copy_groups
 from graphssl.methods.method import Problem
 
 FOLDS = 5  # each fold then keeps four fifths of the labels, so it does nearly as well as the full fit
@@ -36,12 +35,15 @@ def folds(problem: Problem, cost: float = 1) -> Iterator[Fold]:
     label.
     """
     classes = problem.targets.argmax(axis=1)
-    groups = copy_groups(problem.graph, problem.rows)
+    groups = problem.copy_groups
     candidates = _candidates(classes, groups, problem.random_state)
+    has_copies = groups.max() + 1 < len(groups)
     columns = problem.targets.shape[1]
     affordable = min(int(MOST_SCORES / (cost * len(problem.graph) * columns)), MOST_COLUMNS // columns)
     for number in range(min(FOLDS, len(candidates), max(1, affordable))):
-        held_out = _spare_last_labels(np.sort(candidates[number::FOLDS]), classes, groups)
+        held_out = np.sort(candidates[number::FOLDS])
+        if has_copies:
+            held_out = _spare_last_labels(held_out, classes, groups)
         if len(held_out):
             yield Fold(problem.keeping(~_is_among(groups, groups[held_out])), held_out)
         if (number + 1) * len(held_out) >= ENOUGH_CHECKS:

@@ -8,6 +8,7 @@ import numpy as np
 from graphssl.data.targets import CLASSES, MULTILABEL, REGRESSION
 from graphssl.errors import InputError, check_number
 from graphssl.graphs import Graph, Points
+from graphssl.graphs.copies import copy_groups
 from graphssl.learners.kernels import KernelExpansion
 from graphssl.linalg import Convergence
 from graphssl.registry import Component
@@ -51,6 +52,11 @@ class Problem:
         has_label = np.zeros(self.graph.n_components, bool)
         has_label[self.graph.components[self.rows]] = True
         return has_label[self.graph.components]
+
+    @lazy
+    def copy_groups(self) -> np.ndarray:
+        """(l,) a number from 0 up for each label, which those on copies and near copies of a row share."""
+        return copy_groups(self.graph, self.rows)
 
     def keeping(self, is_kept: np.ndarray) -> "Problem":
         """The problem with only some of its labels, chosen by an (l,) mask."""

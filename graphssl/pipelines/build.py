@@ -9,7 +9,7 @@ from graphssl.graphs import Constructor, Graph
 from graphssl.graphs.connect import connect_graph
 from graphssl.neighbors import Neighbors
 from graphssl.pipelines.config import Config, Data, Option
-from graphssl.pipelines.inputs import read_classes, read_inputs
+from graphssl.pipelines.inputs import read_classes, read_inputs, warn_of_remarks
 from graphssl.pipelines.plan import make_plan
 from graphssl.pipelines.stages import make_graph, make_points
 from graphssl.runtime.resources import DeviceName, use_resources
@@ -71,6 +71,7 @@ def build_graph(
     with use_resources(n_jobs, device, client, X):
         inputs = read_inputs(X, y, config)
         dataset = inputs.dataset
+        warn_of_remarks(X, dataset)
         plan = make_plan(config, inputs)
         if plan.constructor is None:
             raise InputError("There is a graph already, so there is none to build.")

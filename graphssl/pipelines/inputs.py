@@ -87,7 +87,7 @@ def read_targets(dataset: Dataset, config: Config) -> Labels | Values:
     """Classes, soft labels, tags or numbers."""
     targets = encode_targets(dataset.labels, len(dataset), config.unlabeled, config.task)
     if isinstance(targets, Labels):
-        if config.noise == "keep" and config.task == AUTO:
+        if config.noise == "keep" and config.task == AUTO and targets.codes.min() >= 0:
             warn_of_likely_mark(dataset, config)
     elif config.top is not None:
         raise InputError(f"top is for classes, not for {targets.task}.")
@@ -109,6 +109,14 @@ def warn_of_likely_mark(dataset: Dataset, config: Config) -> None:
     """Labelling every row is sound for a model of new rows, so the caller is told and not stopped."""
     if advice := likely_mark(dataset.labels, config.unlabeled):
         warnings.warn(advice, GraphSSLWarning, stacklevel=5)
+
+
+def warn_of_remarks(X: Data, dataset: Dataset) -> None:
+    """For an entry point whose answer has no summary: what was skipped or noticed, unless X came with that remark."""
+    known = X.remarks if isinstance(X, Dataset) else ()
+    for remark in dataset.remarks:
+        if remark not in known:
+            warnings.warn(remark, GraphSSLWarning, stacklevel=3)
 
 
 def read_trusted(dataset: Dataset, config: Config) -> np.ndarray | None:

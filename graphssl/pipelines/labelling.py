@@ -13,7 +13,7 @@ from graphssl.methods import Harmonic
 from graphssl.neighbors import Neighbors
 from graphssl.pipelines.config import Config, Data, GraphChoice, Option
 from graphssl.pipelines.default import DefaultPipeline
-from graphssl.pipelines.inputs import read_classes, read_inputs, read_trusted, warn_of_likely_mark
+from graphssl.pipelines.inputs import read_classes, read_inputs, read_trusted, warn_of_likely_mark, warn_of_remarks
 from graphssl.pipelines.plan import make_plan
 from graphssl.pipelines.scores import score_classes
 from graphssl.pipelines.solver import SingleMethod, Solver
@@ -63,6 +63,7 @@ def audit_labels(
     config = replace(_graph_config(graph, **options), trusted=trusted)
     with use_resources(n_jobs, device, client, X):
         inputs = read_inputs(X, y, config)
+        warn_of_remarks(X, inputs.dataset)
         labels = read_classes(inputs.dataset, config, min_classes=2)
         is_trusted = read_trusted(inputs.dataset, config)
         linked = link(inputs, labels, make_plan(config, inputs), config)
@@ -125,6 +126,7 @@ def suggest_with_reasons(
     config = _graph_config(graph, **options)
     with use_resources(None):
         inputs = read_inputs(X, y, config)
+        warn_of_remarks(X, inputs.dataset)
         labels = read_classes(inputs.dataset, config, min_classes=0)
         warn_of_likely_mark(inputs.dataset, config)
         solver = _solver_for(strategy, len(labels.classes))

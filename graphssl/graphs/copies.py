@@ -3,17 +3,20 @@
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.graphs import Edges, Graph
 from graphssl.graphs.components import merge_components
+from graphssl.graphs.edges import Edges
+from graphssl.graphs.graph import Graph
 from graphssl.graphs.points import spatial
+from graphssl.runtime.jit import kernel
 from graphssl.runtime.rows import sample_rows
-from graphssl.runtime.threads import in_spans
+from graphssl.runtime.threads import run_split
 
 # Of a neighbourhood's radius. With ten rows within the radius, about one lies this near by chance on a plane, and in
 # five dimensions one in twenty-four.
 NEAR_COPY = 1 / 3
 # The cosine between the links of two rows. Unweighted copies with 20 links pass it if they share all but one.
 SAME_LINKS = 0.95
+SAME_DEGREE = 0.8  # rows whose degrees differ more are not compared, which keeps a hub from being read once per edge
 
 
 def copy_groups(graph: Graph, rows: np.ndarray) -> np.ndarray:
@@ -25,7 +28,9 @@ def copy_groups(graph: Graph, rows: np.ndarray) -> np.ndarray:
     if not len(entries):
         return groups
     if graph.lengths is None or graph.radii is None:
-        is_copy = _have_same_links(graph, rows[heads], rows[tails], graph.weights.data[entries])
+        matrix = graph.weights.indptr, graph.weights.indices, graph.weights.data
+        is_copy = np.empty(len(entries), bool)
+        run_split(_have_same_links, len(entries), *matrix, graph.degrees, rows[heads], entries, is_copy)
     else:
         lengths = spatial(graph.lengths.data[entries], graph.metric)
         radii = np.minimum(graph.radii[rows[heads]], graph.radii[rows[tails]])
@@ -50,32 +55,45 @@ def _edges_within(weights: sp.csr_matrix, rows: np.ndarray) -> tuple[np.ndarray,
 
 
 def _unlabelled_radius(radii: np.ndarray, rows: np.ndarray) -> float:
-    """Many near copies shrink their own radii, so the rows that are still to be labelled set a floor."""
+    """Many near copies shrink their own radii, so the median over the other rows sets a floor."""
     others = sample_rows(np.delete(radii, rows), 1024)
-    return float(np.median(others)) if len(others) else 0.0
+    return float(np.sort(others)[len(others) // 2]) if len(others) else 0.0
 
 
-def _have_same_links(graph: Graph, heads: np.ndarray, tails: np.ndarray, weights: np.ndarray) -> np.ndarray:
+@kernel
+def _have_same_links(
+    start: int,
+    stop: int,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    degrees: np.ndarray,
+    heads: np.ndarray,
+    entries: np.ndarray,
+    is_same: np.ndarray,
+) -> None:
     """For a graph without distances: whether the ends of each edge have nearly the same weights to the other rows.
 
     Each end is given the edge's weight to itself as well, which makes the rows of exact copies equal.
     """
-    degrees = graph.degrees[heads], graph.degrees[tails]
-    alike = np.flatnonzero(np.minimum(*degrees) >= SAME_LINKS**4 * np.maximum(*degrees))  # saves most of the work
-
-    def are_parallel(span: slice) -> np.ndarray:
-        edges = alike[span]
-        first = graph.weights[heads[edges]].astype(float)
-        second = graph.weights[tails[edges]].astype(float)
-        own = weights[edges].astype(float) ** 2
-        product = _row_products(first, second) + 2 * own
-        norms = np.sqrt(_row_products(first, first) + own) * np.sqrt(_row_products(second, second) + own)
-        return product >= SAME_LINKS * norms
-
-    is_same = np.zeros(len(heads), bool)
-    is_same[alike] = in_spans(are_parallel, len(alike), bool, 4096)
-    return is_same
-
-
-def _row_products(first: sp.csr_matrix, second: sp.csr_matrix) -> np.ndarray:
-    return first.multiply(second) @ np.ones(first.shape[1])
+    for edge in range(start, stop):
+        head = heads[edge]
+        tail = indices[entries[edge]]
+        is_same[edge] = False
+        if min(degrees[head], degrees[tail]) < SAME_DEGREE * max(degrees[head], degrees[tail]):
+            continue
+        own = np.float64(weights[entries[edge]]) ** 2
+        head_norm = own
+        tail_norm = own
+        product = 2 * own
+        for entry in range(indptr[tail], indptr[tail + 1]):
+            tail_norm += np.float64(weights[entry]) ** 2
+        other = indptr[tail]
+        for entry in range(indptr[head], indptr[head + 1]):
+            weight = np.float64(weights[entry])
+            head_norm += weight**2
+            while other < indptr[tail + 1] - 1 and indices[other] < indices[entry]:
+                other += 1
+            if indices[other] == indices[entry]:
+                product += weight * weights[other]
+        is_same[edge] = product >= SAME_LINKS * np.sqrt(head_norm) * np.sqrt(tail_norm)
