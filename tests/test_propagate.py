@@ -201,7 +201,7 @@ def test_zero_on_most_rows_is_not_taken_for_a_class_unasked():
     X, truth = blobs([40, 40])
     y = reveal(truth, 3) + 1
     for entry in (propagate, suggest_labels):
-        with pytest.raises(InputError, match="unlabeled=0"):
+        with pytest.warns(graphssl.GraphSSLWarning, match="unlabeled=0"):
             entry(X, y)
     assert (propagate(X, y, unlabeled=0).labels == truth + 1).all()
 
