@@ -30,3 +30,8 @@ def digits():
     for array in arrays:
         array.flags.writeable = False
     return arrays
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -1,16 +1,24 @@
+import doctest
+import inspect
 import re
 import runpy
 import shlex
 import shutil
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+import graphssl
 from graphssl.cli import main
+from graphssl.graphs import Constructor
+from graphssl.io.formats import all_formats
+from graphssl.methods import Method
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+DOCUMENTED = [path for path in sorted((ROOT / "graphssl").rglob("*.py")) if ">>> " in path.read_text("utf-8")]
 EXAMPLES = ["label_table", "label_text", "citation_graph", "clean_labels", "labelling_loop", "new_constructor"]
 
 
@@ -30,12 +38,40 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in lines if re.match(r"graphssl \w+ .*examples/", line)]
 
 
+def words_and_numbers(text):
+    """Without the lines on time and on the solver, which vary from machine to machine."""
+    text = re.sub(r"^(time|solver) .*", "", text, flags=re.M)
+    number = r"\d[\d,]*\.?\d*"
+    return re.sub(number, "0", text).split(), [float(found.replace(",", "")) for found in re.findall(number, text)]
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
-def test_the_pages_code_runs(page, clone, capsys):
+def test_the_pages_code_runs_and_prints_what_they_show(page, clone, capsys, monkeypatch):
+    for component in (Constructor, Method):
+        monkeypatch.setattr(component, "registry", dict(component.registry))
+    monkeypatch.setattr("graphssl.io.formats._registered", dict(all_formats()))
     names = {"__name__": __name__}
-    for code in blocks(page, "python"):
+    printed = []
+    for code, shown in re.findall(r"```python\n(.*?)```\s*(?:```text\n(.*?)```)?", page.read_text("utf-8"), re.S):
         exec(code, names)
-    assert capsys.readouterr().out
+        printed.append(capsys.readouterr().out)
+        if shown:
+            words, numbers = words_and_numbers(printed[-1])
+            assert words == words_and_numbers(shown)[0]
+            assert numbers == pytest.approx(words_and_numbers(shown)[1], rel=0.05, abs=0.05)
+    assert any(printed)
+
+
+@pytest.mark.parametrize("name", [name for name in graphssl.__all__ if not name.endswith(("__", "Error", "Warning"))])
+def test_each_main_entry_has_an_example(name):
+    assert ">>>" in inspect.getdoc(getattr(graphssl, name))
+
+
+@pytest.mark.parametrize("path", DOCUMENTED, ids=lambda path: str(path.relative_to(ROOT)))
+def test_the_docstrings_examples(path, clone):
+    module = import_module(".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"))
+    failed, attempted = doctest.testmod(module, optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+    assert attempted and not failed
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)

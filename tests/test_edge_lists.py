@@ -13,10 +13,7 @@ from graphssl.io.source import Request
 CLUB = nx.karate_club_graph()
 PAIRS = list(CLUB.edges)
 
-
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def read(text, name="g.edges", **options):

@@ -36,10 +36,7 @@ CLEAN = TABLE.to_csv(index=False, lineterminator="\n")
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses resource limits and signals")
 
-
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def label(*flags):

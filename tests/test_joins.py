@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import anndata
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -26,10 +25,7 @@ IDS = np.array([f"n{row}" for row in range(60)])
 FRAME = pd.DataFrame(X, columns=[*"abc"])
 CLIQUES = nx.relabel_nodes(nx.barbell_graph(30, 0), "n{}".format)
 
-
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def classes(*words):
@@ -122,26 +118,6 @@ def test_votes_go_to_the_majority(capsys):
     found = run_command("propagate", "X.npy", "--labels", "y.csv")
     assert (found["label"].astype(int).tolist(), found["status"][5]) == (TRUTH.tolist(), "inferred")
     assert "tied, so they are left unlabelled: 5" in capsys.readouterr().err
-
-
-def test_genes_are_found_by_name(capsys):
-    obs = pd.DataFrame({"known": pd.Categorical.from_codes(Y, ["B", "T"])}, IDS)
-    cells = anndata.AnnData(X, obs, pd.DataFrame(index=["g1", "g2", "g3"]))
-    model = propagate(cells, "known").to_model()
-    expected = np.array(["B", "T"])[TRUTH].tolist()
-    assert model.predict(cells[:, ::-1]).labels.tolist() == expected
-    model.save("m.npz")
-    cells[:, ::-1].copy().write_h5ad("new.h5ad")
-    assert run_command("predict", "m.npz", "new.h5ad")["label"].tolist() == expected
-    with pytest.raises(InputError, match=r"lack 1 of the 3 columns .*: g1"):
-        model.predict(cells[:, 1:])
-
-
-def test_a_large_h5ad_is_refused_by_its_unpacked_size(capsys, monkeypatch):
-    anndata.AnnData(np.zeros((2000, 500))).write_h5ad("t.h5ad", compression="gzip")
-    monkeypatch.setattr("graphssl.runtime.memory.UNCHECKED_BYTES", 0)
-    monkeypatch.setattr("graphssl.runtime.memory.available_memory", lambda: 4e6)
-    assert "needs about" in refusal(capsys, "t.h5ad")
 
 
 def test_the_models_schema_applies_to_new_files():

@@ -14,10 +14,7 @@ X, TRUTH = blobs([30, 30, 30], gap=9, columns=3)
 Y = reveal(TRUTH, 3)
 FRAME = pd.DataFrame(X, columns=[*"abc"])
 
-
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 @pytest.mark.parametrize(("mark", "names"), [("Unknown", "TBN"), ("unlabelled", "TBN"), ("0", "123")])

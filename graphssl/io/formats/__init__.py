@@ -39,8 +39,12 @@ def file_format(name: str, extensions: Sequence[str], options: Sequence[str] = (
     return register
 
 
-@cache
 def all_formats() -> dict[str, Format]:
+    _import_formats()
+    return _registered
+
+
+@cache
+def _import_formats() -> None:
     for module in iter_modules(__path__):
         import_module(f"{__name__}.{module.name}")
-    return _registered
