@@ -167,3 +167,8 @@ def test_a_closed_standard_output_is_named(capsys, monkeypatch):
     np.savez("d.npz", X=X, y=Y)
     monkeypatch.setattr(sys, "stdout", None)
     assert "Standard output is closed" in refusal(capsys, "d.npz", "-o", "-")
+
+
+def test_the_column_that_y_came_from_is_no_feature():
+    frame = FRAME.assign(kind=Y)
+    assert [column.name for column in load(frame, frame["kind"]).schema.columns] == ["a", "b", "c"]

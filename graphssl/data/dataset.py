@@ -55,6 +55,10 @@ class Dataset:
     def noting(self, *remarks: str) -> "Dataset":
         return replace(self, remarks=(*self.remarks, *remarks))
 
+    def with_labels(self, y: object) -> "Dataset":
+        """With y as the labels, joined by id where it has any."""
+        return replace(self, labels=y if isinstance(y, Settled) else as_array(self.aligned(y, "y")))
+
     def extra(self, name: str) -> np.ndarray:
         """Another column, array or attribute of the input."""
         if not self.extras:

@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 
 from graphssl.data.dataset import Dataset, ids_of_index
+from graphssl.data.ids import id_keys
 from graphssl.data.inference import infer_table
+from graphssl.data.labels import as_array
 from graphssl.data.missing import is_missing
 from graphssl.data.new_rows import conform_matrix, table_as_matrix, table_of_matrix
 from graphssl.data.schema import Schema
@@ -18,11 +20,12 @@ from graphssl.errors import InputError
 from graphssl.io.source import Request, Source
 
 
-def assemble(source: Source, request: Request, finds_labels: bool) -> Dataset:
+def assemble(source: Source, request: Request, finds_labels: bool, y: object = None) -> Dataset:
     """Set the ids and labels apart, and give the features a schema: the request's, or one inferred from them.
 
     Args:
         finds_labels: Whether a column with a usual name, such as `label`, holds the labels even if nobody names it.
+        y: Labels that were given beside the input, to be joined to its rows.
     """
     names = source.extras
     id_column = _id_column(source, request)
@@ -32,16 +35,46 @@ def assemble(source: Source, request: Request, finds_labels: bool) -> Dataset:
         label_column = require_name(request.label, names, "column")
     labels = names[label_column]() if label_column else source.labels
     ids = names[id_column]() if id_column else _own_ids(source)
-    dataset = Dataset(0, labels=labels, ids=ids, index=source.index, remarks=tuple(source.remarks), extras=names)
-    if source.network is not None:
-        dataset = replace(dataset, n_rows=len(source.network), network=source.network)
-    elif source.table is not None:
+    count = _count_rows(source)
+    if ids is not None and ids.shape != (count,):
+        raise InputError(f"The ids have shape {ids.shape}, but there are {count:,} rows.")
+    dataset = Dataset(
+        count,
+        schema=Schema(id_column=id_column),
+        labels=labels,
+        ids=ids,
+        index=source.index,
+        network=source.network,
+        remarks=tuple(source.remarks),
+        extras=names,
+    )
+    if y is not None:
+        dataset = dataset.with_labels(y)
+        label_column = label_column or _column_of_labels(dataset, getattr(y, "name", None))
+    if source.table is not None:
         dataset = _with_table(dataset, source, request, id_column, label_column)
-    else:
+    elif source.network is None:
         dataset = _with_matrix(dataset, source, request)
-    if ids is not None and ids.shape != (len(dataset),):
-        raise InputError(f"The ids have shape {ids.shape}, but there are {len(dataset):,} rows.")
     return replace(dataset, schema=replace(dataset.schema, id_column=id_column, label_column=label_column))
+
+
+def _count_rows(source: Source) -> int:
+    if source.pieces is not None:
+        return sum(rows for rows, _ in source.pieces)
+    if source.matrix is None:
+        return len(source.table or source.network or ())
+    shape = tuple(source.matrix.shape)
+    if len(shape) != 2:
+        hint = "X.reshape(-1, 1) makes one column" if len(shape) < 2 else "try X.reshape(len(X), -1)"
+        raise InputError(f"X must be 2-D, rows by columns, but its shape is {shape}; {hint}.")
+    return int(shape[0])
+
+
+def _column_of_labels(dataset: Dataset, name: object) -> str | None:
+    """The column that y was taken from, as in `propagate(frame, frame["label"])`. As a feature it would be a leak."""
+    if not isinstance(name, str) or name not in dataset.extras:
+        return None
+    return name if id_keys(dataset.extra(name)) == id_keys(as_array(dataset.labels)) else None
 
 
 def first_present(candidates: Sequence[str], names: Collection[str]) -> str | None:
@@ -69,8 +102,7 @@ def _with_table(
 ) -> Dataset:
     assert source.table is not None
     table = _instructed(source.table, request)
-    count = len(table) if source.pieces is None else sum(rows for rows, _ in source.pieces)
-    dataset = replace(dataset, n_rows=count, table=(source.as_typed or table) if source.pieces is None else None)
+    dataset = replace(dataset, table=(source.as_typed or table) if source.pieces is None else None)
     texts = [table.require(name) for name in table.text_names]
     reserved = [find_name(name, table.names) for name in request.reserved]
     set_apart = [name for name in (id_column, label_column, *request.ignore, *reserved) if name]
@@ -102,7 +134,7 @@ def _read_piece(read: Callable[[], Table], request: Request, schema: Schema) -> 
 
 def _blank_labels(dataset: Dataset) -> np.ndarray | None:
     labels = dataset.labels
-    if not isinstance(labels, np.ndarray) or labels.ndim != 1:
+    if not isinstance(labels, np.ndarray) or labels.shape != (len(dataset),):
         return None
     if labels.dtype.kind != "O":
         return np.isnan(labels) if labels.dtype.kind == "f" else None
@@ -112,13 +144,8 @@ def _blank_labels(dataset: Dataset) -> np.ndarray | None:
 def _with_matrix(dataset: Dataset, source: Source, request: Request) -> Dataset:
     matrix = source.matrix
     assert matrix is not None
-    shape = tuple(matrix.shape)
-    if len(shape) != 2:
-        hint = "X.reshape(-1, 1) makes one column" if len(shape) < 2 else "try X.reshape(len(X), -1)"
-        raise InputError(f"X must be 2-D, rows by columns, but its shape is {shape}; {hint}.")
-    dataset = replace(dataset, n_rows=shape[0])
     if request.schema is None:
-        schema = Schema(matrix_columns=source.matrix_columns, matrix_width=shape[1], layer=source.layer)
+        schema = Schema(matrix_columns=source.matrix_columns, matrix_width=matrix.shape[1], layer=source.layer)
         return replace(dataset, features=matrix, schema=schema)
     if request.schema.columns:
         table = table_of_matrix(matrix, source.matrix_columns, request.schema)

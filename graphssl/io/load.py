@@ -30,16 +30,11 @@ def load(X: object, y: object = None, *, schema: Schema | None = None, raw: bool
         raw: Leave no column out, and refuse any that is not numbers.
     """
     request = Request(label=y if isinstance(y, str) else None, schema=schema, raw=raw)
-    if isinstance(X, Dataset):
-        dataset = X
-    elif isinstance(X, str | PathLike):
-        dataset = load_file(Path(X), request)
-    else:
-        dataset = assemble(source_of(X, request), request, finds_labels=schema is not None)
-    if y is None or isinstance(y, str):
-        return dataset
-    aligned = dataset.aligned(y, "y")
-    return replace(dataset, labels=aligned if isinstance(aligned, Settled) else as_array(aligned))
+    labels = None if isinstance(y, str) else y
+    if not isinstance(X, Dataset | str | PathLike):
+        return assemble(source_of(X, request), request, finds_labels=schema is not None, y=labels)
+    dataset = X if isinstance(X, Dataset) else load_file(Path(X), request)
+    return dataset if labels is None else dataset.with_labels(labels)
 
 
 def load_file(path: Path, request: Request) -> Dataset:
