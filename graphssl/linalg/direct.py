@@ -27,14 +27,14 @@ ZERO_PIVOT = 1e-290  # stands in for a shift that has underflowed, so that a par
 
 
 def dense_solver(weights: np.ndarray, shift: np.ndarray) -> Inverse:
-    """Solves by Cholesky's factors, given dense (n, n) float64 weights and an (n,) shift."""
+    """Solves by Cholesky's factors, given an (n,) shift and dense (n, n) float64 weights, which it overwrites."""
     diagonal = weights.sum(axis=1) + shift
-    matrix = -weights
+    matrix = np.negative(weights, out=weights)
     np.fill_diagonal(matrix, diagonal)
     factor, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
     if failed or not (factor.diagonal() ** 2 > SMALLEST_PIVOT * diagonal).all():
-        # LAPACK is quicker, but finds each pivot by subtraction.
-        factor = _cholesky_without_subtraction(weights.copy(), shift.astype(float)).T
+        # LAPACK is quicker, but finds each pivot by subtraction. It has left -W in the other triangle.
+        factor = _cholesky_without_subtraction(np.negative(factor, order="C"), shift.astype(float)).T
     return partial(_solve_by_cholesky, factor)
 
 

@@ -16,7 +16,7 @@ from graphssl.runtime.threads import run_tasks, spans
 
 RightHandSide: TypeAlias = np.ndarray | sp.csc_matrix
 
-DIRECT_ROWS = 420  # up to here, a dense factorisation is quicker than building the levels and iterating
+DIRECT_ROWS = 420  # up to here, a dense solve takes about 2 ms, is exact, and usually needs no kernel to be compiled
 DOUBLE_SCORES = 2**25  # 256 MB of float64; more scores are kept in float32
 # A row has underflowed if its norm is not this many times the largest error of an entry, which is only an estimate.
 UNDERFLOW_MARGIN = 30
