@@ -34,7 +34,7 @@ class NearestLabel(PartlyLabelledClassifier):
     """The class of the nearest labelled row.
 
     Args:
-        metric: Any that `find_neighbors` takes. With "precomputed", X holds distances to the rows that were fitted.
+        metric: As for `find_neighbors`. With "precomputed", X holds distances to the rows that were fitted.
     """
 
     def __init__(self, metric: str = "euclidean") -> None:
