@@ -101,11 +101,15 @@ def useless_cases(folder: Path, names: str) -> Iterator[Case]:
     for name in names.split():
         X, truth = load(folder, name)
         frame = as_frame(X)
-        for change, columns in useless_columns(len(X), np.median(X.std(axis=0)), sentences).items():
+        useless = useless_columns(len(X), np.median(X.std(axis=0)), sentences)
+        for change, columns in useless.items():
             yield change, name, frame, frame.assign(**columns), truth
         for factor in (0.001, 3, 1000):
             yield f"a column × {factor:,}", name, frame, as_frame(rescaled(X, factor)), truth
         yield "an array, not a data frame", name, frame, X, truth
+        for change in ("5 numbers, scales 0.001 to 100,000", "5 categories, 2 to 10 levels", "5 categories, 100 levels"):
+            written_out = pd.get_dummies(frame.assign(**useless[change])).to_numpy(float)
+            yield f"{change}, in an array", name, frame, written_out, truth
 
 
 def text_cases(folder: Path, sets: str) -> Iterator[Case]:

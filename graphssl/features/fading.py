@@ -20,7 +20,7 @@ DEPENDENT = (0.7, 2.5)  # standard deviations beyond chance; about one noise col
 CONVINCING = (3.0, 8.0)  # the same for the strongest dependence of all: a test so powerful would have found others
 TESTABLE_ROWS = (50, 200)  # over which a lack of structure within one column or block comes to mean something
 # In benchmarks/robustness.py five noise numbers cost 3.4 points with a floor of 1, 0.6 with 0.5, and none with 0.35.
-COLUMN_FLOOR = 0.4
+COLUMN_FLOOR = 0.3
 FEWEST_COLUMNS = 4  # of numbers alone; fewer may be a shape in space, whose height is independent and yet matters
 LONG_EMBEDDING = (8, 32)  # over which one without structure is surely noise, and not a few coordinates
 # A text or an embedding with a structure of its own, but nothing in common with the columns, cannot matter as well as
@@ -75,7 +75,9 @@ def measure_fading(layout: Layout, sample: Matrix) -> Fading:
 def _as_one_column(sample: Matrix, fact: Loose) -> np.ndarray:
     """Its values; for a category, each row's level, counted from 1."""
     values = densified(select_columns(sample, fact.columns))
-    return np.asarray(values @ np.arange(1.0, len(fact.columns) + 1))
+    if len(fact.columns) == 1:
+        return np.asarray(values[:, 0])
+    return np.where(values.any(axis=1), values.argmax(axis=1) + 1, 0)
 
 
 def _evidence(

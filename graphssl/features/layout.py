@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from graphssl.data.schema import Kind
 from graphssl.features.encoders import Span
 from graphssl.features.kinds import Shares, find_loud_columns, measure_shares
+from graphssl.features.one_hot import find_one_hot_runs
 from graphssl.features.profile import PROFILE_ROWS, Profile
 from graphssl.features.scaling import FittedBlock, fit_numbers, fit_terms, used_columns
 from graphssl.features.spectrum import COMPONENTS
@@ -76,21 +77,35 @@ def lay_out(sample: Matrix, spans: list[Span]) -> Layout:
     loose = [fact for span in spans for fact in _loose_facts(span)]
     wholes = [whole for span in spans if (whole := _fit_whole(sample, span))]
     columns = np.array([span.start for span in spans if span.kind == Kind.NUMBER], int) if spans else _used(sample)
-    if not len(columns):
-        return Layout(None, loose, wholes)
-    own = select_columns(sample_rows(sample, PROFILE_ROWS), _unless_all(columns, sample))
-    profile = Profile.of(own)
-    if not len(profile):  # they vary too seldom to be judged
-        return Layout(None, loose + [Loose(np.array([column]), column) for column in columns if spans], wholes)
-    is_loud = find_loud_columns(own, profile)
-    varying = columns[profile.columns]
-    loose += [Loose(np.array([column]), column) for column in varying[is_loud].tolist()]
-    profile = profile.take(~is_loud)
-    quiet = _unless_all(np.setdiff1d(columns, varying[is_loud], assume_unique=True), sample)
-    numbers = Numbers(quiet, varying[~is_loud], profile, measure_shares(profile))
-    if numbers.shares.by_column:
+    numbers, set_apart = _split_numbers(sample, columns)
+    loose += set_apart
+    if numbers is None or numbers.shares.by_column:
         return Layout(numbers, loose, wholes)
     return Layout(None, loose, [_numbers_as_a_whole(sample, numbers), *wholes])
+
+
+def _split_numbers(sample: Matrix, columns: np.ndarray) -> tuple[Numbers | None, list[Loose]]:
+    """The numbers that may share a kind; and apart from them, categories that are written out and loud columns."""
+    if not len(columns):
+        return None, []
+    few = select_columns(sample_rows(sample, PROFILE_ROWS), _unless_all(columns, sample))
+    profile = Profile.of(few)
+    runs = find_one_hot_runs(few, profile)
+    is_apart = np.zeros(len(columns), bool)
+    for run in runs:
+        is_apart[run] = True
+    profile = profile.take(~is_apart[profile.columns])
+    is_loud = find_loud_columns(few, profile)
+    singles = profile.columns[is_loud]
+    profile = profile.take(~is_loud)
+    if not len(profile) and len(columns) - is_apart.sum() <= COMPONENTS:  # what is left varies too seldom to judge
+        singles = np.flatnonzero(~is_apart)
+    is_apart[singles] = True
+    loose = [Loose(columns[places], int(columns[places[0]])) for places in [*runs, *singles[:, None]]]
+    if not len(profile):
+        return None, loose
+    together = _unless_all(columns[~is_apart], sample)
+    return Numbers(together, columns[profile.columns], profile, measure_shares(profile)), loose
 
 
 def _used(sample: Matrix) -> np.ndarray:

@@ -82,7 +82,9 @@ def make_plan(matrix: Matrix, spans: list[Span]) -> Plan:
         if factor:
             parts.append(replace(whole.fitted, worth=factor**2 * min(worth, whole.most_worth)))
     faded = _faded_names(layout, replace(fading, wholes=factors), spans)
-    return Plan(parts, faded=faded) if len(parts) == 1 else _join(parts, tested, faded)
+    if len(parts) == 1 and not layout.loose:
+        return Plan(parts, faded=faded)
+    return _join(parts, tested, faded)
 
 
 def _sample(matrix: Matrix) -> Matrix:

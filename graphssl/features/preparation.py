@@ -82,7 +82,7 @@ class Preparation:
         return self.transform(encoded)
 
     def transform(self, encoded: Matrix) -> Matrix:
-        """From the encoded matrix to the search's."""
+        """From the encoded matrix to the search's. The weight of a block that is alone changes nothing."""
         if len(self.blocks) > 1 or self.projection is not None:
             return map_rows(encoded, self.joined)
         block = self.blocks[0]
