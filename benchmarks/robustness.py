@@ -107,7 +107,11 @@ def useless_cases(folder: Path, names: str) -> Iterator[Case]:
         for factor in (0.001, 3, 1000):
             yield f"a column × {factor:,}", name, frame, as_frame(rescaled(X, factor)), truth
         yield "an array, not a data frame", name, frame, X, truth
-        for change in ("5 numbers, scales 0.001 to 100,000", "5 categories, 2 to 10 levels", "5 categories, 100 levels"):
+        for change in (
+            "5 numbers, scales 0.001 to 100,000",
+            "5 categories, 2 to 10 levels",
+            "5 categories, 100 levels",
+        ):
             written_out = pd.get_dummies(frame.assign(**useless[change])).to_numpy(float)
             yield f"{change}, in an array", name, frame, written_out, truth
 

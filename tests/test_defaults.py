@@ -1,14 +1,12 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from helpers import blobs, manifold, one_hot, reveal
+from helpers import blobs, one_hot, reveal
 from scipy.stats import binomtest
 from sklearn.datasets import load_wine
 from sklearn.linear_model import LogisticRegression
 
 from graphssl import propagate
-from graphssl.features.prepare import choose_preparation
-from graphssl.features.spectrum import _all_components, top_components
 from graphssl.learners.discriminant import fit_labels
 
 
@@ -20,34 +18,6 @@ def topics(rng, n=600):
     truth = np.arange(n) % 3
     words = rng.dirichlet(np.full(2000, 0.05), 3) * 0.3 + 0.7 * rng.dirichlet(np.full(2000, 0.1))
     return sp.csr_matrix(np.array([rng.multinomial(30, words[c]) for c in truth])), truth
-
-
-def test_kinds_of_data_are_told_apart(digits, rng):
-    counts = topics(rng)[0]
-    cases = [
-        (digits[0], "pixels or counts"),
-        (rng.poisson(rng.lognormal(0, 1.5, 200) * rng.gamma(0.3, 3, (500, 200))), "pixels or counts"),
-        (manifold(500, 100), "embeddings"),
-        (load_wine().data, "a table"),
-        (np.c_[rng.normal(5e4, 1e4, 500), np.eye(80)[rng.integers(80, size=500)]], "a table"),
-        (counts, "TF-IDF"),
-        (counts.toarray(), "TF-IDF"),
-        (counts * 0.37, "sparse weights"),
-        (blobs([100] * 3, gap=30, columns=5)[0], "as given"),
-    ]
-    for X, kind in cases:
-        plan = choose_preparation(X, "auto", None)
-        assert kind in plan.description
-        np.testing.assert_allclose(plan.apply(X[:7]), plan.apply(X)[:7], atol=1e-5)
-    assert choose_preparation(digits[0], "auto", "cosine").description == "as given"
-
-
-@pytest.mark.parametrize(("is_flat", "fewest", "most"), [(True, 5, 8), (False, 33, 64)])
-def test_only_a_flat_tail_of_variances_is_dropped_as_noise(is_flat, fewest, most):
-    variances = np.r_[[20] * 5, [1] * 59] if is_flat else np.arange(10, 74) ** -1.5
-    X = np.random.default_rng(0).normal(size=(4000, 64)) * np.sqrt(variances)
-    weights = np.linalg.norm(choose_preparation(X, "auto", None).projection, axis=0)
-    assert fewest <= (weights > 0.25 * weights.max()).sum() <= most
 
 
 def test_a_tables_units_do_not_matter():
@@ -146,10 +116,3 @@ def test_discriminant_matches_its_formula(rng, columns, convert):
     np.testing.assert_allclose(
         fit_labels(convert(X), Y, np.ones(columns)).slopes, np.linalg.solve(covariance, means.T), atol=1e-9
     )
-
-
-def test_randomised_components_match_exact_ones(rng):
-    X = (rng.normal(size=(600, 300)) * np.geomspace(10, 0.01, 300) + 5).astype(np.float32)
-    exact, found = _all_components(X - X.mean(axis=0)), top_components(sp.csr_matrix(X), X.mean(axis=0), 144, 5)
-    np.testing.assert_allclose(found[0][:60], exact[0][:60], rtol=1e-2)
-    np.testing.assert_allclose(np.abs(np.vecdot(found[1][:, :10], exact[1][:, :10], axis=0)), 1, atol=1e-2)

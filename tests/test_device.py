@@ -6,8 +6,8 @@ from helpers import assert_valid, blobs, clumps, ends_labelled, manifold, path_g
 
 from graphssl import GraphClassifier, InputError, build_graph, find_neighbors, propagate
 from graphssl.data import matrix as features
+from graphssl.features.features import fit_features
 from graphssl.features.fingerprint import fingerprint
-from graphssl.features.prepare import choose_preparation
 from graphssl.linalg import blocks
 
 torch = pytest.importorskip("torch")
@@ -89,8 +89,8 @@ def test_preparation_and_the_fingerprint_equal_the_cpus(digits, rng, kind):
         "embeddings": manifold(500, 60),
         "text": rng.poisson(0.03, (500, 200)).astype(np.uint16),
     }[kind]
-    preparation = choose_preparation(X, "auto", None)
-    np.testing.assert_allclose(preparation.apply(on_device(X)), preparation.apply(X), atol=1e-4)
+    preparation = fit_features(X, "auto", None).preparation
+    np.testing.assert_allclose(preparation.transform(on_device(X)), preparation.apply(X), atol=1e-4)
     assert fingerprint(on_device(X)) == fingerprint(X)
 
 

@@ -19,14 +19,14 @@ from graphssl.runtime.rows import Matrix, sample_rows
 DEPENDENT = (0.7, 2.5)  # standard deviations beyond chance; about one noise column in fifty passes the first
 CONVINCING = (3.0, 8.0)  # the same for the strongest dependence of all: a test so powerful would have found others
 TESTABLE_ROWS = (50, 200)  # over which a lack of structure within one column or block comes to mean something
-# In benchmarks/robustness.py five noise numbers cost 3.4 points with a floor of 1, 0.6 with 0.5, and none with 0.35.
+# On the chosen tables of benchmarks/robustness.py, five noise numbers cost 3.4 points with 1 and 0.6 with 0.5.
 COLUMN_FLOOR = 0.3
 FEWEST_COLUMNS = 4  # of numbers alone; fewer may be a shape in space, whose height is independent and yet matters
 LONG_EMBEDDING = (8, 32)  # over which one without structure is surely noise, and not a few coordinates
 # A text or an embedding with a structure of its own, but nothing in common with the columns, cannot matter as well as
 # they do. It gives way to more of them than a few stray facts about a text would be.
 OUTVOTING_COLUMNS = (3.0, 7.0)
-OUTVOTED_FLOOR = 0.2
+WHOLE_FLOOR = 0.2  # leaves it a third of a column's worth
 
 
 @dataclass(frozen=True)
@@ -61,13 +61,13 @@ def measure_fading(layout: Layout, sample: Matrix) -> Fading:
     for whole, evidence in zip(layout.wholes, of_wholes, strict=True):
         own = _own_structure(whole, sample)
         if whole.is_numbers:
-            wholes.append(_whole_factor(whole, max(own, ramp(evidence, DEPENDENT)), doubt))
             outvoted = max(outvoted, testable * own)
         else:
-            # Real texts and embeddings always have a structure, so they need no other column to compare with.
-            own *= 1 - outvoted * (1 - OUTVOTED_FLOOR)
-            wholes.append(_whole_factor(whole, max(own, ramp(evidence, DEPENDENT)), testable))
-    doubt = max(doubt, testable * max(wholes, default=0))
+            own *= 1 - outvoted * (1 - WHOLE_FLOOR)
+        whole_relevance = max(own, ramp(evidence, DEPENDENT))
+        # Real texts, pictures and embeddings always have a structure, so they need no other column to compare with.
+        wholes.append(1 - testable * (1 - whole_relevance) * (1 - _floor(whole)))
+        doubt = max(doubt, testable * whole_relevance)
     factors = 1 - doubt * (1 - relevance) * (1 - COLUMN_FLOOR)
     return Fading(factors[: len(varying)], factors[len(varying) :], np.array(wholes))
 
@@ -97,6 +97,6 @@ def _own_structure(whole: Whole, sample: Matrix) -> float:
     return inner_structure(whole.fitted.block.scaled(sample_rows(sample, 1024))[:, : whole.words])
 
 
-def _whole_factor(whole: Whole, relevance: float, doubt: float) -> float:
-    floor = COLUMN_FLOOR * (1 - ramp(whole.most_worth, LONG_EMBEDDING))
-    return 1 - doubt * (1 - relevance) * (1 - floor)
+def _floor(whole: Whole) -> float:
+    """A long text or embedding without structure is left out. Many number columns may still add up to something."""
+    return WHOLE_FLOOR if whole.is_numbers else WHOLE_FLOOR * (1 - ramp(whole.most_worth, LONG_EMBEDDING))

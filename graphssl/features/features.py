@@ -21,7 +21,7 @@ from graphssl.features.spectrum import COMPONENTS
 from graphssl.features.spreads import prior_spreads
 from graphssl.features.steps import Centring, TermWeighting, densified
 from graphssl.runtime.lazy import lazy
-from graphssl.runtime.rows import Matrix, Step, collect, map_rows, sample_rows
+from graphssl.runtime.rows import Matrix, Step, collect, map_rows, sample_rows, whole
 from graphssl.runtime.tensors import as_floats, to_host
 
 Source = Matrix | TypedTable | TableInPieces  # `Dataset.features`
@@ -99,14 +99,12 @@ class Features:
     def has_fingerprint(self, digest: str) -> bool:
         """Whether a graph with this fingerprint was built on these rows.
 
-        One that was built on a table's text alone, or on all of it but the text, has the same rows too.
+        Format 1 left a table's text out, so the columns before the text may vouch for the rows too.
         """
         if digest == self.fingerprint:
             return True
-        parts = [(span.start, span.stop) for span in self._encoded.spans if span.kind == Kind.TEXT]
-        if parts and parts[0][0]:
-            parts.append((0, parts[0][0]))
-        return any(digest == fingerprint(self.source, slice(start, stop)) for start, stop in parts)
+        before_text = min((span.start for span in self._encoded.spans if span.kind == Kind.TEXT), default=0)
+        return before_text > 0 and digest == fingerprint(whole(self.source)[:, :before_text])
 
     @property
     def unreduced(self) -> Step:

@@ -6,14 +6,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.runtime.jit import kernel, subroutine
-from graphssl.runtime.rows import Matrix, collect, map_rows
+from graphssl.runtime.rows import Matrix, collect
 from graphssl.runtime.tensors import Block, DualStep, namespace
 
 
-def fingerprint(features: Matrix, columns: slice | None = None) -> str:
+def fingerprint(features: Matrix) -> str:
     """Equal for equal values as float32. Saved graphs hold it, so its definition is part of their format."""
-    if columns is not None:
-        features = features[:, columns] if sp.issparse(features) else map_rows(features, lambda rows: rows[:, columns])
     if sp.issparse(features):
         hashes = np.empty(features.shape[0], np.uint32)
         _hash_sparse(features.indptr, features.indices, features.data.astype(np.float32).view(np.uint32), hashes)

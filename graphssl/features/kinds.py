@@ -101,6 +101,9 @@ def find_loud_columns(sample: Matrix, profile: Profile) -> np.ndarray:
     if is_loud.any() and is_uncentred:
         is_native = _are_counts_like_the_rest(sample_rows(sample, PROFILE_ROWS), profile, is_loud)
         is_loud[is_loud] = ~is_native | (sizes[is_loud] > FOREIGN_RATIO * leading[FEW])
+    is_signed = profile.lowest < 0
+    if _counted_from_zero(profile) and is_signed.sum() <= FEW:  # they are not pixels, and their roots would be loud
+        is_loud |= is_signed
     is_rest_a_table = measure_shares(profile.take(~is_loud)).by_column > 0.5
     return is_loud & (not is_rest_a_table)
 

@@ -20,7 +20,7 @@ def find_one_hot_runs(sample: Matrix, profile: Profile) -> list[np.ndarray]:
     if len(binary) < 2:
         return []
     weights = np.random.default_rng(0).integers(1, 2**32, sample.shape[0]).astype(float)
-    sums = (weights @ select_columns(sample, binary)).astype(np.int64)
+    sums = (weights @ (select_columns(sample, binary) != 0)).astype(np.int64)
     before = np.r_[0, np.cumsum(sums)]
     wanted = before[:-1] + int(weights.sum())
     stops = np.minimum(np.searchsorted(before, wanted), len(binary))

@@ -17,7 +17,7 @@ MOST_PARTNERS = 64  # that each variable is tested against, so that the cost is 
 SOFTENING = 0.5  # added to each expected count, so that one coincidence of rare values proves nothing
 TWO_GROUPS = (0.79, 0.85)  # variance between the two sides of the best cut: 0.64 if normal, 0.75 if uniform
 DENSE_STRUCTURE = (1.1, 1.3)  # the leading variance over the largest that noise gives
-SPARSE_STRUCTURE = (1.05, 1.2)  # the leading variances over those of the same terms dealt out at random
+SPARSE_STRUCTURE = (1.02, 1.12)  # the same for terms: random words gave up to 1.01, and 200 real texts 1.14 or more
 LEADING = 8  # components that stand for a block
 
 
@@ -81,15 +81,21 @@ def two_groups(values: np.ndarray) -> np.ndarray:
 def inner_structure(scaled: Matrix) -> float:
     """From 0 to 1, how clearly the columns of one block depend on each other."""
     if sp.issparse(scaled):
-        entries = scaled.tocoo()
-        owners = np.random.default_rng(0).permutation(entries.row)
-        dealt = sp.csr_matrix((entries.data, (owners, entries.col)), scaled.shape)
-        by_chance = _leading_variances(dealt).sum()
-        return ramp(_leading_variances(scaled).sum() / by_chance, SPARSE_STRUCTURE) if by_chance else 0.0
+        return _sparse_structure(scaled)
     scaled = scaled[ordinary_rows(scaled)]
     rows, columns = scaled.shape
     noise_edge = total_variance(scaled) / columns * (1 + np.sqrt(columns / rows)) ** 2  # Marchenko and Pastur's
     return ramp(_leading_variances(scaled)[0] / noise_edge, DENSE_STRUCTURE) if noise_edge else 0.0
+
+
+def _sparse_structure(terms: sp.csr_matrix) -> float:
+    """Random signs keep the length of every row and column, but undo whatever terms have to do with each other."""
+    signed = terms.copy()
+    signed.data *= np.random.default_rng(0).choice(np.float32([-1, 1]), terms.nnz)
+    found = np.cumsum(_leading_variances(terms))
+    by_chance = np.cumsum(_leading_variances(signed))
+    shared = min(len(found), len(by_chance))
+    return ramp((found[:shared] / by_chance[:shared]).max(), SPARSE_STRUCTURE) if by_chance[0] else 0.0
 
 
 def _leading_variances(scaled: Matrix) -> np.ndarray:

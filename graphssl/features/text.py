@@ -1,5 +1,6 @@
 """Encodes a column of text: as counts of its words and their pieces, or by a sentence-transformers model."""
 
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,7 +31,10 @@ class TextEncoder:
 
     def refuse_folder(self) -> None:
         """A model's folder can hold code, so a name that came from a saved file must not lead to one."""
-        if self.model and (not PUBLISHED_NAME.fullmatch(self.model) or Path(self.model).exists()):
+        if not self.model:
+            return
+        places = (Path(self.model), Path("sentence-transformers", self.model))  # the library tries both
+        if not PUBLISHED_NAME.fullmatch(self.model) or any(place.exists() for place in places):
             raise InputError(
                 f"This model embeds its text with the folder {self.model!r}, which is not loaded unasked. "
                 f"If you trust it, name it again: text_model={self.model!r}, or --text-model in the command."
@@ -49,7 +53,17 @@ def _hashed_counts(texts: list[str]) -> sp.csr_matrix:
 def _embeddings(texts: list[str], model: str) -> np.ndarray:
     library = import_extra("sentence_transformers", "text")
     try:
+        _refuse_own_code(Path(model))
         embedder = library.SentenceTransformer(model, trust_remote_code=False)
         return np.asarray(embedder.encode(texts, normalize_embeddings=True))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"Cannot load the text model {model!r}: {str(error).splitlines()[0]}") from None
+
+
+def _refuse_own_code(folder: Path) -> None:
+    """Some releases of the library import the modules that a local folder lists, whatever `trust_remote_code` says."""
+    listing = folder / "modules.json"
+    modules = json.loads(listing.read_bytes()) if listing.exists() else []
+    for module in modules:
+        if not str(module["type"]).startswith("sentence_transformers."):
+            raise ValueError(f"it needs code of its own ({module['type']}). Pass its embeddings as a column instead.")

@@ -109,6 +109,11 @@ def write_all(folder):
     write_graph(folder, "coordinates", plane[:FITTED])
     write_graph(folder, "table", mixed[:FITTED])
     write_graph(folder, "text", texts[:FITTED], text="body")
+    everything = mixed.assign(body=sentences(), vector=blobs(60).round(3).tolist())
+    write_model(folder, "text-and-columns", everything)
+    write_graph(folder, "text-and-columns", everything[:FITTED])
+    write_model(folder, "between-kinds", counts(44, 200))
+    write_model(folder, "sparse-and-number", sp.hstack([words * 0.37, 50 + 9 * plane[:, :1]], "csr"))
     graphssl.Graph.from_networkx(nx.grid_2d_graph(3, 3)).save(folder / "grid.npz")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from graphssl.features.features import Features
 from graphssl.features.outliers import ordinary_rows
-from graphssl.features.prepare import LIFT
+from graphssl.features.spectrum import LIFT
 from graphssl.graphs import KNN, Constructor, Graph, Points
 from graphssl.graphs.connect import connect_graph
 from graphssl.learners.discriminant import Linear
