@@ -163,6 +163,15 @@ def test_a_series_is_joined_by_index_in_fit_and_score(model):
     assert clone(model).fit(frame, y).score(frame, pd.Series(truth)) > 0.95
 
 
+def test_anndata_and_labels_by_row_number():
+    anndata = pytest.importorskip("anndata")
+    X, truth = blobs([30, 30], gap=9)
+    cells = anndata.AnnData(X, pd.DataFrame(index=[f"cell{row}" for row in range(60)]))
+    answers = pd.Series(truth, cells.obs_names)[::-1]
+    assert GraphClassifier().fit(cells, answers[["cell3", "cell40"]]).score(cells, answers) == 1
+    assert GraphClassifier().fit(X, {3: 0, 40: 1}).score(X, truth) == 1
+
+
 @pytest.mark.parametrize("name", ["NA", "?", "null"])
 @pytest.mark.parametrize("kernel", [None, "knn"])
 def test_text_that_looks_missing_is_a_class_in_the_drop_ins(name, kernel):

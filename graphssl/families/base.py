@@ -1,5 +1,7 @@
 """What scikit-learn classifiers that take unlabelled rows share."""
 
+import sys
+from collections.abc import Mapping
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -13,6 +15,7 @@ from graphssl.data.dataset import Dataset, ids_of_index
 from graphssl.data.labels import AUTO, Labels, as_array, as_column, encode_labels
 from graphssl.data.table import Table, as_table, is_table
 from graphssl.errors import InputError
+from graphssl.io.load import load
 from graphssl.learners.kernels import centre_and_spread
 from graphssl.runtime.rows import Matrix
 
@@ -21,17 +24,29 @@ Input: TypeAlias = Any  # whatever scikit-learn takes as X or y
 
 def in_row_order(X: Input, values: Input, what: str) -> np.ndarray:
     """Per-row values as an array. A Series or a mapping is joined to the index of X, if that has one."""
-    if not is_table(X):
+    if is_table(X):
+        table = as_table(X)
+        rows = Dataset(len(table), ids=ids_of_index(table.index), index=table.index)
+    elif _is_anndata(X) or isinstance(values, Mapping):
+        rows = load(X)
+    else:
         return as_array(values)
-    table = as_table(X)
-    return as_array(Dataset(len(table), ids=ids_of_index(table.index), index=table.index).aligned(values, what))
+    return as_array(rows.aligned(values, what))
+
+
+def _is_anndata(X: Input) -> bool:
+    return isinstance(X, getattr(sys.modules.get("anndata"), "AnnData", ()))
+
+
+def _has_names(X: Input) -> bool:
+    return is_table(X) or _is_anndata(X)
 
 
 def check_labelled(estimator: BaseEstimator, X: Input, y: Input, keeps_tables: bool = False) -> tuple[Input, Input]:
-    """scikit-learn's checks for `fit`. A table can be kept whole, with its y, for a caller that joins them itself."""
+    """scikit-learn's checks for `fit`. A table or AnnData can be kept whole, for a caller that joins y to it."""
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    is_whole = keeps_tables and is_table(X)
+    is_whole = keeps_tables and _has_names(X)
     checked = _validated(estimator, X, is_whole, ensure_min_samples=2)
     y = y if is_whole else in_row_order(X, y, "y")
     if is_classifier(estimator) and getattr(y, "shape", ())[1:] == (1,):
@@ -42,7 +57,7 @@ def check_labelled(estimator: BaseEstimator, X: Input, y: Input, keeps_tables: b
 def check_new_rows(estimator: BaseEstimator, X: Input, keeps_tables: bool = False) -> Input:
     """scikit-learn's checks for `predict`."""
     check_is_fitted(estimator)
-    return _validated(estimator, X, keeps_tables and is_table(X), reset=False)
+    return _validated(estimator, X, keeps_tables and _has_names(X), reset=False)
 
 
 def _validated(estimator: BaseEstimator, X: Input, is_whole: bool, **options: int) -> Input:

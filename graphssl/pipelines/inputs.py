@@ -64,7 +64,7 @@ def read_inputs(X: Data, y: Data, config: Config) -> Inputs:
 
     if dataset.network is not None:
         if not is_auto(config.graph):
-            raise InputError("X is a graph already, so graph= and the options for building one do not apply.")
+            raise InputError("X is a graph already, so there is none to build or to give as graph=.")
         if dataset.features is None and neighbors is not None:
             raise InputError("X is a graph already, so neighbors= does not apply.")
     elif _is_given(config.graph):
