@@ -1,197 +1,204 @@
-"""What a user could assemble in place of each job of the speed matrix. Each entry lists rivals; the fastest counts.
+"""What a user could assemble in place of each method of the speed matrix. Each has rivals, and the fastest counts.
 
-Where no library has the job, the baseline is its main steps in SciPy, which is a lower bound on a whole one.
+Where no library has the method, the baseline is its main steps in SciPy, which is a lower bound on a whole one.
 """
 
-import faiss
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import graphlearning
 import numpy as np
 import scipy.sparse as sp
-from pynndescent import NNDescent
-from scipy.optimize import linprog
 from scipy.sparse import csgraph, linalg
-from scipy.spatial import cKDTree
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.neighbors import NearestNeighbors, radius_neighbors_graph
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import LinearSVC
 
 DIRECT_ROWS = 5000
+VARIANCE_DRAWS = 64  # as in graphssl's `grf`
 
 
-def searches(X, k):
-    """Each gives indices and distances with the row itself first. Approximate ones count only at recall 0.98."""
-    n, d = X.shape
-
-    def scikit_learn():
-        return NearestNeighbors(metric="cosine" if sp.issparse(X) else "euclidean").fit(X).kneighbors(X, k + 1)[::-1]
-
-    def flat():
-        squares, indices = faiss.knn(X, X, k + 1)
-        return indices, np.sqrt(np.abs(squares))
-
-    if sp.issparse(X):
-        return [scikit_learn]
-    if d <= 8:
-        return [lambda: cKDTree(X).query(X, k + 1, workers=-1)[::-1]]
-    if n <= 20_000:
-        return [scikit_learn, flat]
-    return [lambda width=w: NNDescent(X, n_neighbors=max(k + 1, width), n_jobs=-1).neighbor_graph for w in (16, 24, 32)]
+class Rival(NamedTuple):
+    call: Callable
+    is_same: bool = False  # it solves graphssl's problem, so that the labels which it returns must agree
 
 
-def directed(lists, k):
-    indices, distances = (part[:, 1 : k + 1] for part in lists)
-    weights = np.exp(-4 * (distances / np.maximum(distances[:, -1:], 1e-9)) ** 2)
-    return sp.csr_matrix((weights.ravel(), indices.ravel(), np.arange(0, indices.size + 1, k)), (len(indices),) * 2)
+def conjugate_gradients(W, ground, B, tol=1e-4):
+    """Solves (L + diag(ground))X = B, with Jacobi's preconditioner."""
+    A = _grounded_laplacian(W, ground).tocsr()
+    jacobi = sp.diags(1 / A.diagonal())
+    return np.column_stack([linalg.cg(A, b, rtol=tol, M=jacobi)[0] for b in B.T])
 
 
-def knn(lists, k=10):
-    return (W := directed(lists, k)).maximum(W.T)
+def superlu(W, ground, B, tol=None):
+    A = _grounded_laplacian(W, ground).tocsc()
+    return linalg.splu(A, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve(B)
 
 
-def mutual(lists, k=10):
-    return (W := directed(lists, k)).minimum(W.T)
+def _grounded_laplacian(W, ground):
+    return sp.diags(W.sum(axis=1).A1 + ground) - W
 
 
-def tree(lists):
-    (W := directed(lists, 10)).data = lists[1][:, 1:11].ravel() + 1e-9
-    return (T := csgraph.minimum_spanning_tree(W)) + T.T
+def solvers(size):
+    return [conjugate_gradients, superlu] if size <= DIRECT_ROWS else [conjugate_gradients]
 
 
-def with_links(lists):
-    T = tree(lists).sign()
-    scores = sp.triu(T @ T, 1).tocoo()
-    best = np.argsort(-scores.data)[: scores.nnz // 3]
-    return T + sp.csr_matrix((scores.data[best], (scores.row[best], scores.col[best])), T.shape)
+class Baselines:
+    """The rivals for each method on one graph. Right-hand sides are made before the clock starts."""
 
+    def __init__(self, graph, X, y):
+        self.W = graph.weights.astype(float)
+        self.lengths = graph.path_lengths.astype(float)
+        self.has_distances = graph.lengths is not None
+        self.X = X
+        self.y = y
+        self.size = len(y)
+        self.rows = np.flatnonzero(y >= 0)
+        self.classes = y.max() + 1
+        self.Y = (y[:, None] == np.arange(self.classes)).astype(float)
+        self.degree = self.W.sum() / self.size
+        self.label_precision = 10 * self.degree * (y >= 0)
 
-def greedy(lists):
-    """One pass in Python over the candidate edges, for the constructors that must take them in turn."""
-    edges, room, taken = sp.triu(knn(lists, lists[0].shape[1] - 1)).tocoo(), [10] * len(lists[0]), []
-    order = np.argsort(-edges.data)
-    for head, tail in zip(edges.row[order].tolist(), edges.col[order].tolist(), strict=True):
-        if room[head] and room[tail]:
-            room[head], room[tail] = room[head] - 1, room[tail] - 1
-            taken.append((head, tail))
-    return (W := sp.csr_matrix((np.ones(len(taken)), np.transpose(taken)), edges.shape)) + W.T
+    def rivals(self, name):
+        return {
+            "harmonic": partial(self._graphlearning, "laplace"),
+            "wnll": partial(self._graphlearning, "laplace", reweighting="wnll"),
+            "poisson": partial(self._graphlearning, "poisson"),
+            "poisson-mbo": self._poisson_mbo,
+            "p-laplace": self._p_laplace,
+            "geodesic": self._geodesic,
+            "spreading": self._spreading,
+            "parw": partial(self._linear, self.degree / 100, self.Y),
+            "omniprop": self._omniprop,
+            "grf": self._grf,
+            "grf without variances": partial(self._linear, self.degree / 1000 + self.label_precision, self.Y),
+            "eigenmaps": self._eigenmaps,
+            "siis": partial(self._spectral, max(30, 2 * self.classes)),
+            "gtam": self._gtam,
+            "laprls": lambda: [Rival(self._laprls)],
+            "lapsvm": lambda: [Rival(self._lapsvm)],
+            "correct-and-smooth": self._correct_and_smooth,
+            "audit": self._audit,
+            "suggest": self._suggest,
+        }[name]()
 
+    def _graphlearning(self, model, *, is_same=True, **options):
+        def call():
+            return getattr(graphlearning.ssl, model)(self.W, **options).fit_predict(self.rows, self.y[self.rows])
 
-def regular(lists):
-    """Exactly ten edges a row at least cost, as a linear programme; NetworKit's b-Suitor is not regular."""
-    edges = sp.triu(knn(lists, lists[0].shape[1] - 1)).tocoo()
-    ends = sp.csr_matrix((np.ones(2 * edges.nnz), (np.r_[edges.row, edges.col], np.tile(np.arange(edges.nnz), 2))))
-    limits = {"time_limit": 3 if len(lists[0]) <= DIRECT_ROWS else 12}
-    return linprog(-1 - edges.data, ends, np.full(ends.shape[0], 10), bounds=(0, 1), options=limits)
+        return [Rival(call, is_same)]
 
+    def _poisson_mbo(self):
+        return self._graphlearning("poisson_mbo", class_priors=np.full(self.classes, 1 / self.classes))
 
-def within(lists, X):
-    """The lists give the radius and the weights' scales. On large, wide data they stand in for the pairs too."""
-    radius = float(np.median(lists[1][:, -1]))
-    if X.shape[1] <= 8:
-        cKDTree(X).query_pairs(radius, output_type="ndarray")
-    elif X.shape[0] <= DIRECT_ROWS:
-        radius_neighbors_graph(X, radius, metric="cosine" if sp.issparse(X) else "euclidean")
-    return knn(lists)
-
-
-def label_guided(lists, X, y):
-    to_label = NearestNeighbors(n_neighbors=1).fit(X[y >= 0]).kneighbors(X)[0][:, 0]
-    is_mutual = mutual(lists, lists[0].shape[1] - 1)[np.arange(len(y))[:, None], lists[0]].toarray() > 0
-    best = np.argsort(np.where(is_mutual, lists[1] + to_label[lists[0]], np.inf))[:, :4]
-    return knn([np.take_along_axis(part, best, 1) for part in lists], 3)
-
-
-def graph(name, lists, X, y):
-    return {
-        "knn": lambda: knn(lists),
-        "mutual-knn": lambda: mutual(lists),
-        "mutual-knn-mst": lambda: mutual(lists).maximum(tree(lists)),
-        "epsilon": lambda: within(lists, X),
-        "b-matching": lambda: regular(lists),
-        "mst": lambda: tree(lists),
-        "mst-link": lambda: with_links(lists),
-        "gbili": lambda: label_guided(lists, X, y),
-        "rgcli": lambda: label_guided(lists, X, y),
-    }.get(name, lambda: greedy(lists))
-
-
-def linear(W, ground, B, tol=1e-4):
-    """Solvers of (L + diag(ground))X = B: Jacobi-preconditioned CG, and on small graphs SuperLU."""
-
-    def matrix():
-        return (sp.diags(W.sum(axis=1).A1 + ground) - W).tocsr()
-
-    def iterative():
-        A = matrix()
-        return [linalg.cg(A, b, rtol=tol, M=sp.diags(1 / A.diagonal())) for b in B.T]
-
-    def direct():
-        return linalg.splu(matrix().tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve(B)
-
-    return [iterative, direct] if W.shape[0] <= DIRECT_ROWS else [iterative]
-
-
-def eigenvectors(W, count):
-    """Like graphssl's, to a thousandth of the eigenvalues: by shift and invert, or on large graphs by Lanczos."""
-    L = csgraph.laplacian(W, normed=True).tocsc() + 1e-4 * sp.identity(W.shape[0])
-    return linalg.eigsh(L, count, tol=1e-3, **({"sigma": 0} if L.shape[0] <= DIRECT_ROWS else {"which": "SA"}))[1]
-
-
-def method(name, W, X, y):
-    n, rows, classes = len(y), np.flatnonzero(y >= 0), y.max() + 1
-    Y, degree, rng = (y[:, None] == np.arange(classes)).astype(float), W.sum() / n, np.random.default_rng(0)
-    shares, held = np.full(classes, 1 / classes), 10 * degree * (y >= 0)
-
-    def peer(model, **options):
-        return lambda: getattr(graphlearning.ssl, model)(W, **options).fit_predict(rows, y[rows])
-
-    def spreading():
-        return LabelSpreading(kernel=lambda *_: W, alpha=0.99, max_iter=10_000).fit(np.zeros((n, 1)), y)
-
-    def manifold(hinge=False):
-        features = Nystroem(n_components=min(n, 1000), random_state=0).fit_transform(X)
-        energy = features.T @ (csgraph.laplacian(W).astype(np.float32) @ features)
-        if hinge:
-            whitened = features[rows] @ np.linalg.inv(np.linalg.cholesky(energy + np.eye(len(energy)))).T
-            return LinearSVC(fit_intercept=False).fit(whitened, y[rows]).decision_function(features)
-        system = features[rows].T @ features[rows] + energy + np.eye(len(energy))
-        return features @ np.linalg.solve(system, features[rows].T @ Y[rows])
-
-    def spectral(count):
-        return Ridge().fit((vectors := eigenvectors(W, count))[rows], Y[rows]).predict(vectors)
-
-    def corrected(solve):
-        return lambda: (LogisticRegression().fit(X[rows], y[rows]).predict_proba(X), solve(), solve())
-
-    def then(firsts, seconds):
-        return [lambda a=a, b=b: (a(), b()) for a, b in zip(firsts, seconds, strict=True)]
-
-    return {
-        "harmonic": lambda: [peer("laplace")],
-        "propagation": lambda: [peer("laplace")],
-        "wnll": lambda: [peer("laplace", reweighting="wnll")],
-        "poisson": lambda: [peer("poisson")],
-        "poisson-mbo": lambda: [peer("poisson_mbo", class_priors=shares)],
+    def _p_laplace(self):
+        if self.size <= DIRECT_ROWS:
+            return self._graphlearning("plaplace")
         # GraphLearning's cannot be interrupted, so on large graphs the linear case stands in for it.
-        "p-laplace": lambda: [peer("plaplace" if n <= DIRECT_ROWS else "laplace")],
-        "geodesic": lambda: [lambda: Y[csgraph.dijkstra(W, True, rows, True, min_only=True)[2]].argmax(axis=1)],
-        "spreading": lambda: [spreading, peer("randomwalk", alpha=0.99)],
-        "parw": lambda: linear(W, degree / 100, Y),
-        "camlp": lambda: linear(W, degree / 100, Y),
-        "omniprop": lambda: linear(sp.bmat([[None, W], [W, None]], "csr"), degree / 100, np.r_[0 * Y, W @ Y]),
-        "grf": lambda: linear(W, degree / 1000 + held, np.c_[Y, rng.normal(size=(n, 64))], 1e-3),
-        "eigenmaps": lambda: [lambda: spectral(max(classes, min(len(rows) // 2, max(100, 2 * classes))))],
-        "siis": lambda: [lambda: spectral(max(30, 2 * classes))],
-        "gtam": lambda: [lambda: np.linalg.inv(csgraph.laplacian(W, normed=True).toarray() + np.eye(n) / 99) @ Y],
-        "laprls": lambda: [manifold],
-        "lapsvm": lambda: [lambda: manifold(hinge=True)],
-        "correct-and-smooth": lambda: list(map(corrected, linear(W, W.sum(axis=1).A1 / 9, Y))),
-        # A column of the inverse for each label, or for each of 32 candidates after a solve for the doubt.
-        "audit": lambda: linear(W, degree * len(rows) / n / 1.5, sp.identity(n, format="csc")[:, rows].toarray(), 1e-2),
-        "suggest": lambda: then(linear(W, held, Y), linear(W, degree / 1000, np.eye(n, pool_size(n)), 3e-2)),
-    }[name]()
+        return self._graphlearning("laplace", is_same=False)
 
+    def _geodesic(self):
+        def call():
+            _, _, sources = csgraph.dijkstra(self.lengths, indices=self.rows, return_predecessors=True, min_only=True)
+            return self.y[sources]
 
-def pool_size(rows):
-    return max(min(256, 7 * 10**6 // rows), 32)
+        return [Rival(call, is_same=self.has_distances)]  # counts of hops tie, and then either label is right
+
+    def _spreading(self):
+        def scikit_learn():
+            model = LabelSpreading(kernel=lambda *_: self.W, alpha=0.99, max_iter=10_000)
+            return model.fit(np.zeros((self.size, 1)), self.y).transduction_
+
+        return [Rival(scikit_learn, is_same=True), *self._graphlearning("randomwalk", alpha=0.99)]
+
+    def _linear(self, ground, B):
+        """The first columns of the solution are the classes' scores."""
+
+        def call(solve):
+            return solve(self.W, ground, B)[:, : self.classes].argmax(axis=1)
+
+        return [Rival(partial(call, solve), is_same=True) for solve in solvers(self.size)]
+
+    def _omniprop(self):
+        """A system of the same shape, on two copies of the rows."""
+        doubled = sp.bmat([[None, self.W], [self.W, None]], "csr")
+        B = np.vstack([np.zeros_like(self.Y), self.W @ self.Y])
+        return [Rival(partial(solve, doubled, self.degree / 100, B)) for solve in solvers(2 * self.size)]
+
+    def _grf(self):
+        """As in graphssl, the draws for the variance are solved less exactly than the mean."""
+        ground = self.degree / 1000 + self.label_precision
+        noise = np.random.default_rng(0).normal(size=(self.size, VARIANCE_DRAWS))
+
+        def iterative():
+            conjugate_gradients(self.W, ground, noise, tol=1e-3)
+            return conjugate_gradients(self.W, ground, self.Y).argmax(axis=1)
+
+        direct = self._linear(ground, np.hstack([self.Y, noise]))[1:]  # one factorisation serves both
+        return [Rival(iterative, is_same=True), *direct]
+
+    def _eigenmaps(self):
+        most = max(100, 2 * self.classes)
+        return self._spectral(max(self.classes, min(len(self.rows) // 2, most)))
+
+    def _spectral(self, count):
+        """Eigenvectors to a thousandth of the eigenvalues, like graphssl's: by shift and invert, or by Lanczos."""
+        mode = {"sigma": 0} if self.size <= DIRECT_ROWS else {"which": "SA"}
+
+        def call():
+            L = csgraph.laplacian(self.W, normed=True).tocsc() + 1e-4 * sp.identity(self.size)
+            vectors = linalg.eigsh(L, count, tol=1e-3, **mode)[1]
+            return Ridge().fit(vectors[self.rows], self.Y[self.rows]).predict(vectors)
+
+        return [Rival(call)]
+
+    def _gtam(self):
+        def call():
+            L = csgraph.laplacian(self.W, normed=True).toarray()
+            return np.linalg.inv(L + np.eye(self.size) / 99) @ self.Y
+
+        return [Rival(call)]
+
+    def _kernel_features(self):
+        """Nyström features, (n, m), and the (m, m) penalty on their coefficients."""
+        features = Nystroem(n_components=min(self.size, 1000), random_state=0).fit_transform(self.X)
+        energy = features.T @ (csgraph.laplacian(self.W).astype(np.float32) @ features)
+        return features, energy + np.eye(len(energy))
+
+    def _laprls(self):
+        features, penalty = self._kernel_features()
+        known = features[self.rows]
+        return features @ np.linalg.solve(known.T @ known + penalty, known.T @ self.Y[self.rows])
+
+    def _lapsvm(self):
+        features, penalty = self._kernel_features()
+        whitened = features[self.rows] @ np.linalg.inv(np.linalg.cholesky(penalty)).T
+        return LinearSVC(fit_intercept=False).fit(whitened, self.y[self.rows]).decision_function(features)
+
+    def _correct_and_smooth(self):
+        ground = self.W.sum(axis=1).A1 / 9
+
+        def call(solve):
+            LogisticRegression().fit(self.X[self.rows], self.y[self.rows]).predict_proba(self.X)
+            solve(self.W, ground, self.Y)
+            solve(self.W, ground, self.Y)
+
+        return [Rival(partial(call, solve)) for solve in solvers(self.size)]
+
+    def _audit(self):
+        """A column of the inverse for each label."""
+        ground = self.degree * len(self.rows) / self.size / 1.5
+        B = sp.identity(self.size, format="csc")[:, self.rows].toarray()
+        return [Rival(partial(solve, self.W, ground, B, tol=1e-2)) for solve in solvers(self.size)]
+
+    def _suggest(self):
+        """A solve for the doubt, and then a column of the inverse for each candidate."""
+        candidates = np.eye(self.size, np.clip(7 * 10**6 // self.size, 32, 256))
+
+        def call(solve):
+            solve(self.W, self.label_precision, self.Y)
+            solve(self.W, self.degree / 1000, candidates, tol=3e-2)
+
+        return [Rival(partial(call, solve)) for solve in solvers(self.size)]

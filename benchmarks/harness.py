@@ -16,14 +16,32 @@ def arguments(description, cases=()):
     return parser.parse_args()
 
 
+def run_cases(description, *functions):
+    """Call the functions that the command line names, or else all, with the data folder."""
+    cases = {function.__name__: function for function in functions}
+    args = arguments(description, cases)
+    for name in args.cases:
+        if name not in cases:
+            sys.exit(f"There is no case {name!r}; choose from {', '.join(cases)}.")
+    for name in args.cases:
+        cases[name](args.data)
+        print()
+
+
+def timed(call):
+    """The seconds that one run takes, and its answer."""
+    time.sleep(0.1)  # lets the previous library's idle threads stop spinning
+    started = time.perf_counter()
+    answer = call()
+    return time.perf_counter() - started, answer
+
+
 def best_time(call, repeats=7, budget=4.0):
     """The quickest of several runs, and the last answer. Repeats stop once they have used the budget."""
     times = []
     while len(times) < repeats and sum(times) < budget:
-        time.sleep(0.1)  # lets the previous library's idle threads stop spinning
-        started = time.perf_counter()
-        answer = call()
-        times.append(time.perf_counter() - started)
+        seconds, answer = timed(call)
+        times.append(seconds)
     return min(times), answer
 
 
@@ -36,17 +54,18 @@ def run_python(*args, **environment):
 
 
 def installed(package):
-    if not find_spec(package):
-        print(f"({package} is not installed, and is left out)")
-    return find_spec(package) is not None
+    if find_spec(package):
+        return True
+    print(f"({package} is not installed, and is left out)")
+    return False
 
 
 def header(*names):
     row(*names)
-    print("|" + "---|" * ("|".join(map(str, names)).count("|") + 1))
+    columns = "|".join(map(str, names)).count("|") + 1
+    print("|" + "---|" * columns)
 
 
 def row(*cells):
-    print(
-        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
-    )
+    texts = [f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells]
+    print("| " + " | ".join(texts) + " |", flush=True)

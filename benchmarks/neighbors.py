@@ -1,19 +1,32 @@
-"""The 15-neighbour search beside pynndescent, faiss and scikit-learn, each at its cheapest setting for recall 0.98.
+"""The 15-neighbour search beside pynndescent, faiss, SciPy and scikit-learn, each at its cheapest for recall 0.98.
 
-Finding a peer's setting is not timed; graphssl's own tuning is.
+That is the recall which graphssl aims for; where it falls short, the peers may too. Finding a peer's setting is not
+timed, and graphssl's own tuning is.
 """
+
+from functools import partial
+from itertools import product
+from typing import NamedTuple
 
 import datasets
 import faiss
 import numpy as np
 import scipy.sparse as sp
-from harness import arguments, best_time, header, row
+from harness import arguments, best_time, header, row, timed
 from pynndescent import NNDescent
+from scipy.spatial import cKDTree
 from sklearn.neighbors import NearestNeighbors
 
 import graphssl
 
-K, RECALL = 15, 0.98
+K = 15
+RECALL = 0.98
+JUDGED_ROWS = 2000
+# Slow settings are left out where they cannot win.
+EXACT_ROWS = 20_000
+TREE_COLUMNS = 16
+HUGE_ROWS = 500_000
+
 CASES = {
     "mnist": lambda folder: datasets.load(folder, "mnist")[0],
     "million": lambda folder: datasets.shifted_mnist(folder, 10**6)[0],
@@ -24,86 +37,158 @@ CASES = {
 }
 
 
+class Run(NamedTuple):
+    name: str
+    seconds: float
+    recall: float
+
+
 class Judge:
-    """Recall on 2,000 rows, by distance so that ties count."""
+    """Measures recall on a sample of rows, by distance so that ties count."""
 
     def __init__(self, X, metric):
-        self.rows = np.random.default_rng(1).choice(X.shape[0], 2000, replace=False)
+        self.rows = np.random.default_rng(1).choice(X.shape[0], JUDGED_ROWS, replace=False)
         exact = NearestNeighbors(n_neighbors=K + 1, algorithm="brute", metric=metric).fit(X)
         self.limits = exact.kneighbors(X[self.rows])[0][:, -1:] * (1 + 1e-4) + 1e-6
+        self.target = RECALL
 
-    def __call__(self, distances):
+    def recall(self, distances):
         """Takes the sampled rows' distances, without each row's own."""
         return float((distances[:, :K] <= self.limits).mean())
 
+    def rank(self, run):
+        """Runs that reach the target come first, the fastest leading; then the others, by recall."""
+        return max(self.target - run.recall, 0), run.seconds
+
 
 def pynndescent_runs(X, metric, judge):
+    """Widens the lists until the defaults reach the target, then looks for fewer trees, candidates and iterations."""
+
+    def search(settings):
+        return NNDescent(X, metric, random_state=0, n_jobs=-1, **settings).neighbor_graph[1]
+
+    def attempt(settings, clock=timed):
+        seconds, distances = clock(partial(search, settings))
+        name = ", ".join(f"{knob}={value}" for knob, value in settings.items())
+        return Run(f"pynndescent, {name}", seconds, judge.recall(distances[judge.rows, 1:]))
+
     NNDescent(X[:2000], metric, n_neighbors=K + 1)  # compiles
-    for trees in (4, 8, None) if X.shape[0] < 500_000 else (None,):
-        for width in (K + 1, 20, 25, 32, 48):
-            seconds, (_, distances) = best_time(
-                lambda t=trees, w=width: NNDescent(X, metric, n_neighbors=w, n_trees=t, n_jobs=-1).neighbor_graph, 3
-            )
-            yield (
-                f"pynndescent, {width} neighbours, {trees or 'default'} trees",
-                seconds,
-                (recall := judge(distances[judge.rows, 1:])),
-            )
-            if recall >= RECALL:
+    for width in (K + 1, 20, 25, 32, 48):
+        best_settings = {"n_neighbors": width}
+        best = attempt(best_settings)
+        if best.recall >= judge.target:
+            break
+
+    is_huge = X.shape[0] >= HUGE_ROWS
+    for trees, candidates in product((4, 8) if is_huge else (4, 8, 2, 1, 16), (width, 2 * width // 3)):
+        for iterations in (3, 5, 8) if is_huge else (1, 2, 3, 4, 6, 8, 12):
+            settings = {"n_neighbors": width, "n_trees": trees, "max_candidates": candidates, "n_iters": iterations}
+            run = attempt(settings)
+            if judge.rank(run) < judge.rank(best):
+                best = run
+                best_settings = settings
+            if run.recall >= judge.target or run.seconds > best.seconds:
                 break
+    yield best
+    if not is_huge:
+        yield attempt(best_settings, partial(best_time, repeats=5, budget=15))
+
+
+def faiss_recipes(rows, columns, cells):
+    recipes = []
+    if rows < HUGE_ROWS:
+        recipes.append(f"IVF{cells},Flat")
+        recipes.append("Flat" if rows <= EXACT_ROWS else "HNSW16")
+    if rows > EXACT_ROWS and columns > 256:
+        recipes.append(f"PCA192,IVF{cells},PQ96x4fsr,RFlat")
+        recipes.append(f"PCA192,IVF{cells // 2},SQ8,RFlat")
+    elif rows > EXACT_ROWS and columns >= 128:
+        recipes.append(f"IVF{cells},PQ{columns // 2}x4fsr,RFlat")
+    return recipes
 
 
 def faiss_runs(X, metric, judge):
-    n, d = X.shape
-    cells = 2 ** round(np.log2(1.5 * np.sqrt(n)))
-    recipes = [f"IVF{cells},Flat"] if n < 500_000 else []
-    recipes += ["Flat"] if n <= 20_000 else ["HNSW16"] * (n < 500_000)
-    if d >= 128 and n > 20_000:
-        reduction, width = ("PCA192,", 192) if d > 256 else ("", d)
-        recipes += [f"{reduction}IVF{cells},PQ{width // 2}x4fsr,RFlat"]
-        recipes += [f"{reduction}IVF{cells // 2},SQ8,RFlat"] * bool(reduction)
+    rows, columns = X.shape
+    cells = 2 ** round(np.log2(1.5 * np.sqrt(rows)))
 
     def build(recipe):
-        index = faiss.index_factory(d, recipe)
+        index = faiss.index_factory(columns, recipe)
         if "IVF" in recipe:
             faiss.extract_index_ivf(index).cp.min_points_per_centroid = 1
-        index.train(X[np.random.default_rng(0).choice(n, min(n, 40 * cells), replace=False)])
+        index.train(X[np.random.default_rng(0).choice(rows, min(rows, 40 * cells), replace=False)])
         index.add(X)
         return index
 
-    for recipe in recipes:
-        building, index = best_time(lambda recipe=recipe: build(recipe), 3)
+    def recall(squares):
+        return judge.recall(np.sqrt(np.abs(squares[:, 1:])))
+
+    def tune(index, recipe):
         knob = "nprobe" if "IVF" in recipe else "efSearch"
-        for effort in np.unique(np.geomspace(1, 512, 36).astype(int)) if recipe != "Flat" else ():
-            refine = f",k_factor_rf={2 if 'SQ8' in recipe else 4}" if "RFlat" in recipe else ""
-            faiss.ParameterSpace().set_index_parameters(index, f"{knob}={effort}{refine}")
-            if judge(np.sqrt(np.abs(index.search(X[judge.rows], K + 1)[0][:, 1:]))) >= RECALL:
-                break
-        searching, (distances, _) = best_time(lambda index=index: index.search(X, K + 1), 3)
-        yield f"faiss {recipe}", building + searching, judge(np.sqrt(np.abs(distances[judge.rows, 1:])))
+        refinement = ""
+        if "RFlat" in recipe:
+            refinement = ",k_factor_rf=2" if "SQ8" in recipe else ",k_factor_rf=4"
+        for effort in np.unique(np.geomspace(1, 512, 36).astype(int)):
+            faiss.ParameterSpace().set_index_parameters(index, f"{knob}={effort}{refinement}")
+            if recall(index.search(X[judge.rows], K + 1)[0]) >= judge.target:
+                return
+
+    for recipe in faiss_recipes(rows, columns, cells):
+        building, index = best_time(partial(build, recipe), 5)
+        if recipe != "Flat":
+            tune(index, recipe)
+        searching, (squares, _) = best_time(partial(index.search, X, K + 1), 5)
+        yield Run(f"faiss {recipe}", building + searching, recall(squares[judge.rows]))
+
+
+def scipy_runs(X, metric, judge):
+    def search(is_balanced):
+        tree = cKDTree(X, balanced_tree=is_balanced)
+        distances = np.empty((len(X), K + 1))
+        # The tree's own order is faster than the data's.
+        distances[tree.indices] = tree.query(X[tree.indices], K + 1, workers=-1)[0]
+        return distances
+
+    for is_balanced in (True, False):
+        seconds, distances = best_time(partial(search, is_balanced), 5)
+        yield Run("SciPy's cKDTree", seconds, judge.recall(distances[judge.rows, 1:]))
 
 
 def scikit_learn_runs(X, metric, judge):
     search = NearestNeighbors(n_neighbors=K, metric=metric, n_jobs=-1)
-    seconds, (distances, _) = best_time(lambda: search.fit(X).kneighbors())
-    yield "scikit-learn", seconds, judge(distances[judge.rows])
+    seconds, (distances, _) = best_time(lambda: search.fit(X).kneighbors(), 5)
+    yield Run("scikit-learn", seconds, judge.recall(distances[judge.rows]))
+
+
+def peers_for(X):
+    rows, columns = X.shape
+    peers = [pynndescent_runs]
+    if not sp.issparse(X):
+        peers.append(faiss_runs)
+    if columns <= TREE_COLUMNS:
+        peers.append(scipy_runs)
+    if columns <= TREE_COLUMNS or rows <= EXACT_ROWS:
+        peers.append(scikit_learn_runs)
+    return peers
+
+
+def measure(case, X):
+    metric = "cosine" if sp.issparse(X) else "euclidean"
+    judge = Judge(X, metric)
+    graphssl.find_neighbors(X[:20_000], K, metric=metric)  # compiles
+    seconds, near = best_time(partial(graphssl.find_neighbors, X, K, metric=metric), 5, 15)
+    recall = judge.recall(near.distances[judge.rows])
+    judge.target = min(RECALL, recall)
+    title = f"{case}, {X.shape[0]:,} × {X.shape[1]:,}"
+    for peer in peers_for(X):
+        best = min(peer(X, metric, judge), key=judge.rank)
+        row(title, seconds, recall, *best, f"{best.seconds / seconds:.1f}×")
 
 
 def main():
     args = arguments(__doc__, CASES)
     header("Data", "graphssl, s", "Recall", "Peer", "Peer, s", "Recall", "Ratio")
     for case in args.cases:
-        X = CASES[case](args.data)
-        metric = "cosine" if sp.issparse(X) else "euclidean"
-        judge = Judge(X, metric)
-        graphssl.find_neighbors(X[:20_000], K, metric=metric)
-        ours, near = best_time(lambda X=X, metric=metric: graphssl.find_neighbors(X, K, metric=metric), 5, 15)
-        peers = [pynndescent_runs] + [faiss_runs] * (not sp.issparse(X))
-        peers += [scikit_learn_runs] * (X.shape[0] <= 20_000 or X.shape[1] < 8)
-        for peer in peers:
-            name, seconds, recall = min(peer(X, metric, judge), key=lambda run: (run[2] < RECALL, run[1]))
-            shape = f"{case}, {X.shape[0]:,} × {X.shape[1]:,}"
-            row(shape, ours, judge(near.distances[judge.rows]), name, seconds, recall, f"{seconds / ours:.1f}×")
+        measure(case, CASES[case](args.data))
 
 
 if __name__ == "__main__":
