@@ -4,7 +4,7 @@ from functools import partial
 
 import datasets
 import numpy as np
-from harness import arguments, best_time, header, installed, row
+from harness import best_time, header, installed, row, run_cases
 
 import graphssl
 from graphssl.graphs import Constructor, Edges
@@ -17,29 +17,20 @@ def labelled(truth, per_class=10):
 
 def shapes(folder):
     X, truth = datasets.load(folder, "mnist")
-    y, times = labelled(truth), {}
-    header(
-        "Graph",
-        "Time, s",
-        "× knn",
-        "Edges",
-        "Degree sd",
-        "Largest",
-        "Labelled ÷ others",
-        "Tail exponent",
-        "Path",
-        "Crossing",
-    )
+    y = labelled(truth)
+    times = {}
+    degree_titles = ("Degree sd", "Largest", "Labelled ÷ others", "Tail exponent")
+    header("Graph", "Time, s", "× knn", "Edges", *degree_titles, "Path", "Crossing")
     for name in sorted(Constructor.registry, key=lambda name: name != "knn"):
-        graphssl.build_graph(X[:6000], name, y=labelled(truth[:6000]))
+        graphssl.build_graph(X[:6000], name, y=labelled(truth[:6000]))  # compiles
         seconds, graph = best_time(partial(graphssl.build_graph, X, name, y=y), 5)
         times[name] = seconds
-        stats, degrees = graph.stats(truth), np.diff(graph.weights.indptr)
-        row(
-            name, seconds, seconds / times["knn"], f"{stats['edges']:,}", stats["degree_std"], stats["degree_max"],
-            float(degrees[y >= 0].mean() / degrees[y < 0].mean()), stats["tail_exponent"], stats["path_length"],
-            f"{stats['cross_class_share']:.1%}",
-        )  # fmt: skip
+        stats = graph.stats(truth)
+        degrees = np.diff(graph.weights.indptr)
+        labelled_ratio = float(degrees[y >= 0].mean() / degrees[y < 0].mean())
+        cells = [name, seconds, seconds / times["knn"], f"{stats['edges']:,}"]
+        cells += [stats["degree_std"], stats["degree_max"], labelled_ratio, stats["tail_exponent"]]
+        row(*cells, stats["path_length"], f"{stats['cross_class_share']:.1%}")
 
 
 def scaling(folder):
@@ -76,6 +67,4 @@ def greedy(folder):
 
 
 if __name__ == "__main__":
-    args = arguments(__doc__, ("shapes", "scaling", "greedy"))
-    for case in args.cases:
-        globals()[case](args.data)
+    run_cases(__doc__, shapes, scaling, greedy)

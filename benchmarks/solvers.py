@@ -75,6 +75,30 @@ CASES = {
 }
 
 
+def propagate(graph, y, method, options):
+    fresh = graphssl.Graph(graph.weights, graph.lengths)  # without what earlier runs have cached
+    return graphssl.propagate(fresh, y, method=method, **options).labels
+
+
+def measure(case, graph, y, truth):
+    options, package, peer, steps = CASES[case]
+    if not installed(package):
+        return
+    run = partial(propagate, graph, y, case.split("/")[0], options)
+    run()  # compiles
+    ours, labels = best_time(run)
+
+    W = (graph.lengths if case == "geodesic" else graph.weights).astype(float)
+    # NetworkX's runner converts the graph, untimed, and returns the call.
+    theirs, expected = best_time(peer(W, y) if package == "networkx" else partial(peer, W, y), 3)
+    ratio = f"{theirs / ours:.1f}×"
+    if steps:
+        our_steps, _ = best_time(partial(fixed_steps, graph, y, steps))
+        ratio += f"; {theirs / our_steps:.1f}× for its {steps} steps"
+    shares = [f"{is_same.mean():.2%}" for is_same in (labels == truth, expected == truth, labels == expected)]
+    row(case, ours, shares[0], package, theirs, *shares[1:], ratio)
+
+
 def main():
     args = arguments(__doc__, CASES)
     X, truth = datasets.load(args.data, "mnist")
@@ -82,26 +106,7 @@ def main():
     graph = graphssl.build_graph(X, "knn")
     header("Method", "graphssl, s", "Accuracy", "Peer", "Peer, s", "Accuracy", "Equal labels", "Ratio")
     for case in args.cases:
-        options, package, peer, steps = CASES[case]
-        if not installed(package):
-            continue
-        W, options = (
-            (graph.lengths if case == "geodesic" else graph.weights).astype(float),
-            options | {"method": case.split("/")[0]},
-        )
-        run = partial(
-            lambda options: graphssl.propagate(graphssl.Graph(graph.weights, graph.lengths), y, **options), options
-        )
-        run()
-        ours, result = best_time(run)
-        theirs, expected = best_time(peer(W, y) if package == "networkx" else partial(peer, W, y), 3)
-        ratio = f"{theirs / ours:.1f}×"
-        if steps:
-            ratio += f"; {theirs / best_time(partial(fixed_steps, graph, y, steps))[0]:.1f}× for its {steps} steps"
-        shares = [
-            f"{same.mean():.2%}" for same in (result.labels == truth, expected == truth, result.labels == expected)
-        ]
-        row(case, ours, shares[0], package, theirs, *shares[1:], ratio)
+        measure(case, graph, y, truth)
 
 
 if __name__ == "__main__":
