@@ -37,15 +37,19 @@ def metric_of(X):
     return "cosine" if sp.issparse(X) else "euclidean"
 
 
+def kd_tree(X, k, is_balanced=True):
+    """Queries in the tree's own order, which is faster than the data's."""
+    tree = cKDTree(X, balanced_tree=is_balanced)
+    lists = Lists(np.empty((len(X), k + 1), int), np.empty((len(X), k + 1)))
+    lists.distances[tree.indices], lists.indices[tree.indices] = tree.query(X[tree.indices], k + 1, workers=-1)
+    return lists
+
+
 def searches(X, k):
     """Rival calls that return Lists. An approximate one counts only if it reaches recall 0.98."""
 
     def scikit_learn():
         distances, indices = NearestNeighbors(metric=metric_of(X)).fit(X).kneighbors(X, k + 1)
-        return Lists(indices, distances)
-
-    def kd_tree():
-        distances, indices = cKDTree(X).query(X, k + 1, workers=-1)
         return Lists(indices, distances)
 
     def flat():
@@ -59,7 +63,7 @@ def searches(X, k):
     if sp.issparse(X):
         return [scikit_learn]
     if X.shape[1] <= TREE_COLUMNS:
-        return [kd_tree]
+        return [partial(kd_tree, X, k)]
     if len(X) <= EXACT_ROWS:
         return [scikit_learn, flat]
     return [partial(descent, width) for width in (16, 24, 32)]

@@ -4,12 +4,12 @@ from functools import partial
 
 import datasets
 import numpy as np
-from graphssl.neighbors.ivf.cpu import CpuScanner
 from harness import arguments, best_time, header, row
 
 import graphssl
 from graphssl.linalg import LaplacianSystem
 from graphssl.linalg.cpu import CpuSteps
+from graphssl.neighbors.ivf.cpu import CpuScanner
 from graphssl.neighbors.ivf.kmeans import make_lists, nearby_centroids
 from graphssl.runtime.threads import use_threads
 

@@ -12,9 +12,9 @@ import datasets
 import faiss
 import numpy as np
 import scipy.sparse as sp
+from baseline_graphs import kd_tree
 from harness import arguments, best_time, header, row, timed
 from pynndescent import NNDescent
-from scipy.spatial import cKDTree
 from sklearn.neighbors import NearestNeighbors
 
 import graphssl
@@ -141,16 +141,9 @@ def faiss_runs(X, metric, judge):
 
 
 def scipy_runs(X, metric, judge):
-    def search(is_balanced):
-        tree = cKDTree(X, balanced_tree=is_balanced)
-        distances = np.empty((len(X), K + 1))
-        # The tree's own order is faster than the data's.
-        distances[tree.indices] = tree.query(X[tree.indices], K + 1, workers=-1)[0]
-        return distances
-
     for is_balanced in (True, False):
-        seconds, distances = best_time(partial(search, is_balanced), 5)
-        yield Run("SciPy's cKDTree", seconds, judge.recall(distances[judge.rows, 1:]))
+        seconds, lists = best_time(partial(kd_tree, X, K, is_balanced), 5)
+        yield Run("SciPy's cKDTree", seconds, judge.recall(lists.distances[judge.rows, 1:]))
 
 
 def scikit_learn_runs(X, metric, judge):
