@@ -6,7 +6,7 @@ import numpy as np
 import numpy.typing as npt
 import scipy.sparse as sp
 
-from graphssl.data.matrix import MAX_ROWS
+from graphssl.data.matrix import MAX_ROWS, check_sparse_indices
 from graphssl.errors import InputError, check_count
 
 
@@ -56,13 +56,9 @@ def _as_square_csr(weights: npt.ArrayLike | sp.spmatrix) -> sp.csr_matrix:
         raise InputError(f"A graph's weights must be a square matrix of two rows or more, not {given.shape}.")
     if given.dtype.kind not in "biuf":
         raise InputError(f"A graph's weights must be real numbers, not {given.dtype}.")
-    try:
-        given = given.copy()
-        if hasattr(given, "check_format"):  # before any conversion follows a bad index
-            given.check_format()
-        matrix = sp.csr_matrix(given, dtype=np.float32 if given.dtype == np.float32 else float)
-    except ValueError as error:
-        raise InputError(f"The sparse matrix is malformed ({error}); is a missing neighbour stored as -1?") from None
+    if sp.issparse(given):
+        check_sparse_indices(given, "The graph")
+    matrix = sp.csr_matrix(given, dtype=np.float32 if given.dtype == np.float32 else float, copy=True)
     matrix.sum_duplicates()
     return matrix
 

@@ -6,21 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
 
-import numpy as np
 import scipy.sparse as sp
+from numpy.lib.npyio import NpzFile
 
+from graphssl.data.matrix import check_sparse_indices
 from graphssl.errors import InputError
 from graphssl.runtime.memory import require_memory
+from graphssl.runtime.rows import Matrix
 
 CSR_PARTS = ("data", "indices", "indptr", "shape")
 
 
 @contextmanager
-def open_npz(path: Path) -> Iterator[Any]:
+def open_npz(path: Path) -> Iterator[NpzFile]:
     try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+        with path.open("rb") as stream, NpzFile(stream) as archive:
             yield archive
     except InputError:
         raise
@@ -35,7 +36,7 @@ def open_npz(path: Path) -> Iterator[Any]:
         raise InputError(f"{path} is not a whole .npz file: {error}.") from None
 
 
-def read_array(archive: Any, key: str, option: str) -> Any:
+def read_array(archive: NpzFile, key: str, option: str) -> Matrix:
     """The array under `key`, or the CSR matrix under `key_data`, `key_indices`, `key_indptr` and `key_shape`."""
     size = sum(entry.file_size for entry in archive.zip.infolist() if entry.filename.startswith((f"{key}.", f"{key}_")))
     require_memory(size, f"The array {key!r}", "Save it as .npy, which is not read whole.")
@@ -45,5 +46,5 @@ def read_array(archive: Any, key: str, option: str) -> Any:
         raise InputError(f"The file has no array {key!r}; it holds: {', '.join(archive)}. Name one with {option}.")
     *parts, shape = (archive[f"{key}_{part}"] for part in CSR_PARTS)
     matrix = sp.csr_matrix(tuple(parts), shape=tuple(shape))
-    matrix.check_format()
+    check_sparse_indices(matrix, key)
     return matrix

@@ -16,7 +16,7 @@ from graphssl.io.source import Request, Source
 from graphssl.runtime.memory import require_memory
 
 
-@file_format("npz", [".npz"], ["x_key", "y_key", "id"])
+@file_format("npz", [".npz"], ["x_key", "y_key", "label", "id"])
 def read_npz(path: Path, request: Request) -> Source:
     with open_npz(path) as archive:
         if HEADER in archive:

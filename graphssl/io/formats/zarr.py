@@ -21,7 +21,7 @@ METADATA = (".zarray", ".zmetadata", "zarr.json")
 _PICKLE_CODEC = re.compile(r'"(id|name)": "(numcodecs\.)?pickle"')
 
 
-@file_format("zarr", [".zarr"], ["x_key", "y_key", "id"])
+@file_format("zarr", [".zarr"], ["x_key", "y_key", "label", "id"])
 def read_zarr(path: Path, request: Request) -> Source:
     library = import_extra("zarr", "cluster")
     _refuse_pickles(path)
