@@ -132,7 +132,7 @@ class Method(Component):
 
 
 class LinearMethod(Method):
-    """A method that solves a grounded Laplacian system.
+    """A method that solves a shifted Laplacian system.
 
     Options:
         tol: The solver stops when its preconditioned residual is this share of the solution. By default 1e-4,
