@@ -17,11 +17,13 @@ FRAME = pd.DataFrame(X, columns=[*"abc"])
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
-@pytest.mark.parametrize(("mark", "names"), [("Unknown", "TBN"), ("unlabelled", "TBN"), ("0", "123")])
+@pytest.mark.parametrize(
+    ("mark", "names"), [("Unknown", "TBN"), ("unlabelled", "TBN"), ("To do", "TBN"), ("0", "123"), ("-999", "123")]
+)
 def test_a_mark_on_most_rows_is_no_class(capsys, mark, names):
     FRAME.assign(label=np.array([*names, mark])[Y]).to_csv("t.csv", index=False)
     assert "--unlabeled" in refusal(capsys, "t.csv")
-    assert run_command("propagate", "t.csv", "--unlabeled", mark)["label"].tolist() == [names[c] for c in TRUTH]
+    assert run_command("propagate", "t.csv", f"--unlabeled={mark}")["label"].tolist() == [names[c] for c in TRUTH]
     assert set(run_command("propagate", "t.csv", "--unlabeled", "")["status"]) == {"given"}
 
 

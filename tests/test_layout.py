@@ -55,6 +55,11 @@ WHOLE = {
     "export details": (["Exported by,me", "Rows,40", "", "length,mass", *NUMBERS], ["length", "mass"]),
     "years": (["2022,2023", *NUMBERS], ["2022", "2023"]),
     "years and a name": (["2022,2023,store", *STORES], ["2022", "2023", "store"]),
+    "years over counts": (
+        ["2022,2023", *(f"{row * 37 % 999},{row * 53 % 997}" for row in range(40))],
+        ["2022", "2023"],
+    ),
+    "spaces between numbers": ([line.replace(",", "  ") for line in ["a,b", *NUMBERS]], ["a", "b"]),
     "counted columns": (["0,1", *NUMBERS], ["0", "1"]),
     "no header": (NUMBERS, ["1", "2"]),
     "no header, mostly words": ([f"{n},x{row % 2},y{row % 3},z{row % 5}" for row, n in enumerate(NUMBERS)], [*"12345"]),

@@ -9,6 +9,7 @@ from graphssl.cli.inputs import read_input, read_trusted, require_labels, unlabe
 from graphssl.cli.options import add_command, add_graph_options, pipeline_options
 from graphssl.cli.outputs import add_output, check_outputs, finish, ids_of, label_columns, warn_of_remarks, write_rows
 from graphssl.cli.parser import Commands
+from graphssl.confidence.status import GIVEN
 from graphssl.data.dataset import Dataset
 from graphssl.data.labels import as_array
 from graphssl.data.targets import CLASSES, MULTILABEL, REGRESSION, as_numbers, likely_mark
@@ -66,6 +67,10 @@ def run(args: argparse.Namespace) -> str:
         )
         result = propagate(dataset, None, **options)
         seconds |= result.seconds
+        if (result.status_codes == GIVEN).all() and not (args.marks or args.save_model or args.labels):
+            dataset = dataset.noting(
+                "Every row has a label. If one of them means unlabelled, name it with --unlabeled."
+            )
         with stage("write"):
             write_rows(args, output, label_columns(args, result, dataset), dataset)
             _save_others(args, result, dataset)

@@ -1,5 +1,6 @@
 """Tells classes from the marks for "unlabelled"."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,10 +15,11 @@ SCIKIT_LEARN = "<as in scikit-learn>"
 MINUS_ONE = (-1, "-1", "-1.0")
 _PLUS_ONE = (1, "1", "+1", "1.0")
 # Words that labelling tools write on the rows that nobody has looked at. Each could be a class too.
-_PLACEHOLDERS = FILLERS | {
-    "missing", "not labeled", "not labelled", "tbd", "todo", "unannotated", "unassigned", "unclassified", "undefined",
-    "unk", "unknown", "unlabeled", "unlabelled",
-}  # fmt: skip
+_PLACEHOLDER = re.compile(
+    r"[\W_]*(none|null|n/?a|missing|pending|tbd|to.?do|unk"
+    r"|(un|no[tn]?.?)(known|label+(ed)?|assigned|annotated|classified|defined|set))[\W_]*",
+    re.I,
+)
 
 
 def is_rule(unlabeled: object) -> bool:
@@ -58,9 +60,13 @@ def find_marks(values: Sequence[object], counts: np.ndarray, dtype: np.dtype, un
         raise _unclear(values[candidates[0]], "as well as other marks for a missing label")
     elif unlabeled == AUTO and not is_blank.any():
         for place, value in present.items():
-            if isinstance(value, str) and value.casefold() in _PLACEHOLDERS and counts[place] > counts.sum() / 2:
+            if isinstance(value, str) and is_placeholder(value) and counts[place] > counts.sum() / 2:
                 raise _unclear(value, "on most rows, and no blank")
     return is_mark
+
+
+def is_placeholder(text: str) -> bool:
+    return text in FILLERS or bool(_PLACEHOLDER.fullmatch(text))
 
 
 def check_signed_labels(y: np.ndarray, zero_is_usual: bool) -> None:

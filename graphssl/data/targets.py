@@ -1,5 +1,7 @@
 """Targets other than one class per row: soft labels, several tags, and numbers; also weights and class shares."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -91,21 +93,21 @@ def _refuse_quantities(labels: Labels) -> None:
 
 
 def likely_mark(y: object, unlabeled: object) -> str | None:
-    """Advice where every row has a class and most have 0, which many tools write for "unlabelled"."""
-    if not is_rule(unlabeled) or not isinstance(y, np.ndarray) or y.ndim != 1:
+    """Advice where every row has a class and most have 0 or -999, which many tools write for "unlabelled"."""
+    if not is_rule(unlabeled) or not isinstance(y, np.ndarray) or y.ndim != 1 or not len(y):
         return None
-    sample = id_keys(sample_rows(y, 200))
-    if sample.count("0") < len(sample) / 3:  # spares most calls a second look at every label
+    sample = Counter(id_keys(sample_rows(y, 200)))  # spares most calls a second look at every label
+    commonest, count = sample.most_common(1)[0]
+    if not re.fullmatch(r"0|-?9{2,}|-[2-9]|-100", commonest) or count < sample.total() / 3:
         return None
     labels = encode_labels(y, None, unlabeled, min_classes=0)
-    if len(labels.classes) < 3 or labels.codes.min() < 0:  # with one other class, 0 has to be the second
+    if len(labels.classes) < 3 or labels.codes.min() < 0:  # with one other class, the commonest has to be the second
         return None
-    counts = np.bincount(labels.codes)
-    if id_keys(labels.classes)[counts.argmax()] != "0" or counts.max() <= len(y) / 2:
+    if np.count_nonzero(labels.codes == id_keys(labels.classes).index(commonest)) <= len(y) / 2:
         return None
     return (
-        "Every row has a label and most have 0, so there is nothing to infer. "
-        "Pass unlabeled=0 if it marks unlabelled rows, or unlabeled=None if it is a class."
+        f"Every row has a label and most have {commonest}, so there is nothing to infer. "
+        f"Pass unlabeled={commonest} if it marks unlabelled rows, or unlabeled=None if it is a class."
     )
 
 

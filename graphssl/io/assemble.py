@@ -32,6 +32,8 @@ def assemble(source: Source, request: Request, finds_labels: bool, y: object = N
     label_names = request.label_names if finds_labels or request.label else []
     label_column = first_present(label_names, names) if source.labels is None or request.label else None
     if request.label and not request.labels:
+        if not names:
+            raise InputError(f"The labels are named as {request.label!r}, but this input has no named columns.")
         label_column = require_name(request.label, names, "column")
     labels = names[label_column]() if label_column else source.labels
     ids = names[id_column]() if id_column else _own_ids(source)

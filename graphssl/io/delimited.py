@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from graphssl.data.numbers import is_number
 from graphssl.errors import InputError
 from graphssl.io.grid.header import HEAD_ROWS
 
@@ -46,14 +47,19 @@ class Dialect:
 
 
 def choose_delimiter(head: str) -> str:
-    """The one that splits the first rows most steadily."""
+    """The one that splits the first rows most steadily; spaces only between numbers, as numpy.savetxt writes them."""
 
     def regularity(delimiter: str) -> float:
         widths = [len(row) for row, _ in islice(Dialect(delimiter).records(head), HEAD_ROWS) if any(row)]
         counts = Counter(width for width in widths if width > 1)
         return max(counts.values(), default=0) / max(1, len(widths))
 
-    return max(DELIMITERS, key=regularity)
+    best = max(DELIMITERS, key=regularity)
+    if regularity(best) < 0.5 and regularity(" ") > 0.5:
+        words = [word for line in head.splitlines()[:HEAD_ROWS] for word in line.split()[:20]]
+        if sum(map(is_number, words)) > len(words) / 2:
+            return " "
+    return best
 
 
 def split_exactly(text: str, dialect: Dialect, first_line: int, width: int, path: Path) -> list[np.ndarray]:

@@ -1,6 +1,5 @@
 """Tells from a table's columns that its rows are edges."""
 
-import re
 from collections.abc import Sequence
 from itertools import permutations
 from pathlib import Path
@@ -60,17 +59,17 @@ def is_edge_table(table: Table, request: Request, path: Path) -> bool:
     if request.label in names:
         return False
     columns = [id_keys(table.cells(name)[:JUDGED_ROWS]) for name in ends]
-    if len(columns) == 1:
-        is_likely = all(re.fullmatch(r"\d+\s+\d+(\s+\S+)?", cell) for cell in columns[0])
-    elif not all(map(all, columns)):
+    if len(columns) == 1 or not all(map(all, columns)):
         return False
-    elif named and _count_shared(columns) >= 2 and _are_edge_values(others):
+    shared = _shared_nodes(columns)
+    if named and len(shared) >= 2 and _are_edge_values(others):
         return True
-    else:
-        are_nodes = all(map(ID_NAME.search, ends)) or _count_shared(columns) >= MANY_NODES
-        are_coordinates = ends[0].casefold() in ("x", "x0", "x1")
-        is_narrow = len(names) <= 3 and are_nodes and not are_coordinates
-        is_likely = bool(request.labels) and (named is not None or is_narrow)
+    numbers = [int(name) for name in shared if name.isdecimal()]
+    is_numbering = not numbers or (min(numbers) <= 1 and max(numbers) < 2 * len(numbers))  # as nodes are, not amounts
+    are_nodes = all(map(ID_NAME.search, ends)) or (len(shared) >= MANY_NODES and is_numbering)
+    is_narrow = len(names) <= 3 and are_nodes and ends[0].casefold() not in ("x", "x0", "x1")
+    has_no_header = names[0] == "1"
+    is_likely = (request.labels and named) or (is_narrow and (request.labels or has_no_header))
     if is_likely:
         raise InputError(f"{path} looks like an edge list. Say --format edges if it is, or --format csv for a table.")
     return False
@@ -80,9 +79,9 @@ def _are_edge_values(names: list[str]) -> bool:
     return not names or any(find_name(name, names) for name in WEIGHT_NAMES)
 
 
-def _count_shared(columns: list[list[str]]) -> int:
-    """How many names or whole numbers occur in both columns; 0 if the columns hold fractions."""
+def _shared_nodes(columns: list[list[str]]) -> set[str]:
+    """The names or whole numbers that occur in both columns; none if the columns hold fractions."""
     heads, tails = columns
     if any(is_number(name) and not name.isdecimal() for name in heads[:100]):
-        return 0
-    return len(set(heads) & set(tails))
+        return set()
+    return set(heads) & set(tails)

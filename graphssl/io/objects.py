@@ -29,6 +29,8 @@ def source_of(X: object, request: Request) -> Source:
         return source_of_networkx(X)
     if (library := sys.modules.get("anndata")) and isinstance(X, library.AnnData):
         return _source_of_anndata(X, request)
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        X = {name: X[name] for name in X.dtype.names}
     if not sp.issparse(X) and is_table(X):
         table = as_table(X)
         return Source(table=table, index=table.index)

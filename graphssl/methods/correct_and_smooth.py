@@ -50,6 +50,11 @@ class CorrectAndSmooth(LinearMethod, name="correct-and-smooth"):
         if self.classifier is not None and (self.prior is not None or not hasattr(self.classifier, "predict_proba")):
             raise InputError("Give either prior, or a classifier that has predict_proba.")
 
+    @property
+    def has_prior(self) -> bool:
+        """A frozen classifier is never refitted, so it may have seen any label too."""
+        return super().has_prior or type(self.classifier).__name__ == "FrozenEstimator"
+
     def solve(self, problem: Problem) -> Solution:
         tol = self.tolerance(problem)
         guesses = self._base_probabilities(problem)

@@ -51,8 +51,8 @@ def _read_table(path: Path, request: Request) -> Source:
     width = len(header.names)
     numeric = numeric_columns(header, rows, request)
     columns = None
-    # Polars would keep the quotes of a cell that starts after a space.
-    if len(head) > SMALL_CHARACTERS and width > 1 and f'{dialect.delimiter} "' not in head:
+    # Polars does not skip spaces, so it would split at each, and keep the quotes of a cell that starts after one.
+    if len(head) > SMALL_CHARACTERS and width > 1 and dialect.delimiter != " " and f'{dialect.delimiter} "' not in head:
         require_memory(
             2 * path.stat().st_size, f"Reading {path}", "Save the features as .npy, which is not read whole."
         )

@@ -177,9 +177,13 @@ def _are_names(head: _Head, place: int, columns: list[int], has_usual_name: bool
     is_counting = len(first) > 1 and first[0] in (0, 1) and (np.diff(first) == 1).all()
     is_only_ordered = len(first) >= 6 and not (np.sign(np.diff(body, axis=0)) == steps[:, None]).all(axis=0).any()
     are_years = is_whole and all(int(number) in YEARS for number in first)
-    if has_usual_name or is_only_ordered or (are_years and (is_far or is_rounder)) or (is_counting and is_rounder):
+    is_outside = bool(((first < low) | (first > high)).all())
+    is_yearly = are_years and len(first) > 1 and (np.abs(np.diff(first)) == 1).all()
+    if has_usual_name or is_only_ordered or (is_counting and is_rounder):
         return True
-    if is_far or is_counting or (is_rounder and len(first) > 1) or head.words_in(place):
+    if (are_years and (is_far or is_rounder)) or (is_yearly and is_outside):
+        return True
+    if is_far or is_counting or is_yearly or (is_rounder and len(first) > 1) or head.words_in(place):
         raise _unclear(head, place, "the header")
     return False
 
@@ -207,7 +211,8 @@ def _units_row(head: _Head, header: int) -> list[int]:
 
 
 def _unclear(head: _Head, place: int, role: str) -> InputError:
+    edges = " If the file is an edge list, say --format edges." if head.width in (2, 3) else ""
     return InputError(
         f"The row on {head.show(place)} may be {role}, or data. "
-        "Say which line is the header with --header LINE, or --header 0 if there is none."
+        f"Say which line is the header with --header LINE, or --header 0 if there is none.{edges}"
     )
