@@ -169,7 +169,7 @@ def few_rows_costs(folder: Path, names: str) -> Iterator[tuple[str, str, float]]
         X, truth = load(folder, name)
         first, second = (np.flatnonzero(truth == label) for label in np.argsort(-np.bincount(truth))[:2])
         costs = []
-        for start in range(0, 50, 10):
+        for start in range(0, min(50, len(second) - 9), 10):
             rows = np.r_[first[start : start + 10], second[start : start + 10]]
             classes = np.arange(20) // 10
             costs.append(points(X[rows], classes, 2) - points(X[rows[:19]], classes[:19], 2))

@@ -16,7 +16,7 @@ from graphssl.features.relevance import LEADING, dependence, inner_structure, qu
 from graphssl.features.steps import densified, select_columns
 from graphssl.runtime.rows import Matrix, sample_rows
 
-DEPENDENT = (0.7, 2.5)  # standard deviations beyond chance; about one noise column in fifty passes the first
+DEPENDENT = (0.7, 1.7)  # standard deviations beyond chance, which about 3% and 0.1% of noise columns reach
 CONVINCING = (3.0, 8.0)  # the same for the strongest dependence of all: a test so powerful would have found others
 TESTABLE_ROWS = (50, 200)  # over which a lack of structure within one column or block comes to mean something
 # On the chosen tables of benchmarks/robustness.py, five noise numbers cost 3.4 points with 1 and 0.6 with 0.5.

@@ -37,8 +37,8 @@ def quantile_codes(values: np.ndarray) -> np.ndarray:
 def dependence(codes: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """How far each variable's strongest dependence on another owner's exceeds chance, in standard deviations.
 
-    Each pair gets Pearson's χ² for its contingency table, made normal by Wilson and Hilferty's cube root. The
-    largest of m such scores is about √(2 ln m) by chance, which is taken off.
+    Each pair gets Pearson's χ² for its contingency table, made normal by Wilson and Hilferty's cube root, and a test
+    for a trend, which needs fewer rows. The largest of m such scores is about √(2 ln m) by chance, which is taken off.
 
     Args:
         codes: (n, m) small whole numbers.
@@ -61,8 +61,18 @@ def dependence(codes: np.ndarray, owners: np.ndarray) -> np.ndarray:
     freedom = np.maximum(freedom, 1)
     variance = 2 / (9 * freedom)
     scores = (np.cbrt(chi_square / freedom) - 1 + variance) / np.sqrt(variance)
+    scores = np.maximum(scores, _trend_scores(codes, partners))
     scores[owners[:, None] == owners[partners]] = 0
     return np.asarray(scores.max(axis=1) - np.sqrt(2 * np.log(len(partners))))
+
+
+def _trend_scores(codes: np.ndarray, partners: np.ndarray) -> np.ndarray:
+    """|correlation| · √n of the codes, less a half for being a second try and two-sided."""
+    offsets = (codes - codes.mean(axis=0)).astype(np.float32)
+    # Where one value has most of the rows, a few coincidences would pass for a trend.
+    is_spread = np.count_nonzero(codes == np.median(codes, axis=0), axis=0) < 0.6 * len(codes)
+    directions = offsets * is_spread / np.maximum(np.linalg.norm(offsets, axis=0), 1)
+    return np.asarray(np.abs(directions.T @ directions[:, partners]) * np.sqrt(len(codes)) - 0.5)
 
 
 def two_groups(values: np.ndarray) -> np.ndarray:

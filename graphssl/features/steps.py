@@ -119,7 +119,10 @@ def select_columns(block: Matrix, columns: np.ndarray | None) -> Matrix:
 
 def take_columns(matrix: sp.csr_matrix, columns: np.ndarray) -> sp.csr_matrix:
     """`matrix[:, columns]` as floats, for sorted columns, without memory for each of the others."""
-    places = np.minimum(np.searchsorted(columns, matrix.indices), len(columns) - 1)
+    if matrix.shape[1] <= matrix.nnz:  # then each column's place is found sooner than each entry's
+        places = np.searchsorted(columns[:-1], np.arange(matrix.shape[1]))[matrix.indices]
+    else:
+        places = np.searchsorted(columns[:-1], matrix.indices)
     values = np.where(columns[places] == matrix.indices, matrix.data, 0)
     taken = sp.csr_matrix((as_floats(values), places, matrix.indptr.copy()), shape=(matrix.shape[0], len(columns)))
     taken.eliminate_zeros()
