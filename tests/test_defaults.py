@@ -92,8 +92,17 @@ def test_confidence_matches_accuracy(method, gap):
     is_right, confidence = (result.labels == truth)[inferred], result.confidence[inferred]
     halves = np.array_split(np.argsort(confidence), 2)
     assert max(abs(is_right[rows].mean() - confidence[rows].mean()) for rows in halves) < 0.11
-    assert result.accuracy.low - 0.02 < is_right.mean() < result.accuracy.high + 0.02
     np.testing.assert_array_equal(confidence, result.probabilities[inferred].max(axis=1))
+
+
+@pytest.mark.parametrize("method", ["auto", "poisson", "harmonic", "geodesic"])
+def test_the_accuracys_interval_covers_the_truth_in_most_draws(method):
+    covered = 0
+    for seed in range(15):
+        X, truth = blobs([200] * 3, gap=[1.5, 3, 6][seed % 3], columns=6, seed=seed)
+        result = propagate(X, reveal(truth, 30, seed), method=method)
+        covered += result.accuracy.low <= accuracy(result, truth) <= result.accuracy.high
+    assert covered >= 12  # a true 95% interval does worse once in 180 tries
 
 
 def test_the_summary_gives_wilsons_interval_or_says_that_it_cannot():

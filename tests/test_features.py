@@ -1,6 +1,7 @@
 import json
 import sys
 import tracemalloc
+from functools import partial
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ from sklearn.datasets import load_wine
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from graphssl import InputError, Model, Table, propagate
+from graphssl.data.typed import Piece, TableInPieces
 from graphssl.features.features import fit_features
 from graphssl.features.one_hot import find_one_hot_runs
 from graphssl.features.profile import Profile
@@ -144,6 +146,36 @@ def test_many_labels_bring_back_a_faded_column(rng):
     result = propagate(X, reveal(truth, 100))
     assert "given less weight, as unrelated to the rest: column 0" in result.summary()
     assert (result.labels == truth).mean() > 0.92
+
+
+def test_a_regression_keeps_a_column_that_is_independent_of_the_others(rng):
+    X = rng.normal(size=(600, 6))
+    X[:, 1:] += 2 * rng.normal(size=(600, 1))
+    result = propagate(X, np.where(np.arange(600) < 100, X[:, 0], np.nan), task="regression")
+    assert "less weight" not in result.summary()
+    assert np.corrcoef(result.labels[100:], X[100:, 0])[0, 1] > 0.7
+
+
+def test_a_long_text_with_little_structure_is_kept_beside_a_number(rng):
+    truth = np.arange(300) % 2
+    vocabulary = np.char.add(*np.meshgrid(WORDS[:40], WORDS[-40:])).ravel()
+    topics = rng.dirichlet(np.full(len(vocabulary), 2.0), 2)
+    texts = [" ".join(rng.choice(vocabulary, rng.integers(20, 200), p=topics[label])) for label in truth]
+    features = prepared(pd.DataFrame({"body": texts, "age": rng.integers(18, 80, 300)}))
+    assert features.description.endswith("unrelated to the rest: age")
+
+
+def test_a_table_in_pieces_is_encoded_as_the_whole_is(rng):
+    pytest.importorskip("dask.array")
+    truth = np.arange(90) % 3
+    frame = pd.DataFrame({"size": rng.random(90), "site": WORDS[truth], "body": sentences(rng, truth)})
+    frame.loc[50] = None
+    for columns in (["size", "site"], ["size", "site", "body"]):
+        table = load(frame[columns]).features
+        pieces = [Piece(30, partial(table.take, slice(start, start + 30))) for start in (0, 30, 60)]
+        features = fit_features(TableInPieces(table.schema, table, pieces), "auto", None)
+        assert features.fingerprint == fit_features(table, "auto", None).fingerprint
+        assert features.blank_rows.tolist() == [50]
 
 
 def test_nothing_fades_where_no_column_depends_on_another(rng):

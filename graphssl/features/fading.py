@@ -16,11 +16,12 @@ from graphssl.features.relevance import LEADING, dependence, inner_structure, qu
 from graphssl.features.steps import densified, select_columns
 from graphssl.runtime.rows import Matrix, sample_rows
 
-DEPENDENT = (0.7, 1.7)  # standard deviations beyond chance, which about 3% and 0.1% of noise columns reach
+DEPENDENT = (0.7, 1.7)  # standard deviations beyond chance, the first of which about 2% of noise columns reach
 CONVINCING = (3.0, 8.0)  # the same for the strongest dependence of all: a test so powerful would have found others
 TESTABLE_ROWS = (50, 200)  # over which a lack of structure within one column or block comes to mean something
 # On the chosen tables of benchmarks/robustness.py, five noise numbers cost 3.4 points with 1 and 0.6 with 0.5.
 COLUMN_FLOOR = 0.3
+TESTED_LEVELS = 50  # of a category; the cost of testing two grows with the product of theirs
 FEWEST_COLUMNS = 4  # of numbers alone; fewer may be a shape in space, whose height is independent and yet matters
 LONG_EMBEDDING = (8, 32)  # over which one without structure is surely noise, and not a few coordinates
 # A text or an embedding with a structure of its own, but nothing in common with the columns, cannot matter as well as
@@ -38,10 +39,12 @@ class Fading:
     wholes: np.ndarray
 
 
-def measure_fading(layout: Layout, sample: Matrix) -> Fading:
+def measure_fading(layout: Layout, sample: Matrix, for_classes: bool) -> Fading:
+    """Without classes to tie the columns together, they cast no doubt on each other; only a whole does."""
     varying = np.empty(0, int) if layout.numbers is None else layout.numbers.varying
-    if len(varying) < FEWEST_COLUMNS and not layout.loose and not layout.wholes:
-        return Fading(np.ones(len(varying)), np.empty(0), np.empty(0))
+    can_compare = for_classes and (len(varying) >= FEWEST_COLUMNS or bool(layout.loose))
+    if not can_compare and not layout.wholes:
+        return Fading(np.ones(len(varying)), np.ones(len(layout.loose)), np.empty(0))
     facts = [_as_one_column(sample, fact) for fact in layout.loose]
     numbers = [densified(select_columns(sample, varying))] if len(varying) else []
     values = np.column_stack([np.empty((sample.shape[0], 0)), *numbers, *facts])
@@ -57,6 +60,8 @@ def measure_fading(layout: Layout, sample: Matrix) -> Fading:
     strongest = max(of_columns.max(initial=0), of_wholes.max(initial=0))
     doubt = max(ramp(strongest, CONVINCING), clustered.max(initial=0))
     outvoted = doubt * ramp(relevance.sum(), OUTVOTING_COLUMNS)
+    if not for_classes:
+        doubt = 0.0
     wholes = []
     for whole, evidence in zip(layout.wholes, of_wholes, strict=True):
         own = _own_structure(whole, sample)
@@ -73,10 +78,11 @@ def measure_fading(layout: Layout, sample: Matrix) -> Fading:
 
 
 def _as_one_column(sample: Matrix, fact: Loose) -> np.ndarray:
-    """Its values; for a category, each row's level, counted from 1."""
+    """Its values; for a category, each row's level, counted from 1, or 0 for a rarer one."""
     values = densified(select_columns(sample, fact.columns))
     if len(fact.columns) == 1:
         return np.asarray(values[:, 0])
+    values = values[:, np.argsort(-values.sum(axis=0), kind="stable")[:TESTED_LEVELS]]
     return np.where(values.any(axis=1), values.argmax(axis=1) + 1, 0)
 
 

@@ -150,17 +150,18 @@ def encode_features(source: Source, mode: str, metric: str | None) -> Encoded:
     return Encoded(load_features(matrix, may_stream), encoders, spans, find_blank_rows(source))
 
 
-def fit_features(source: Source | Encoded, mode: str, metric: str | None) -> Features:
+def fit_features(source: Source | Encoded, mode: str, metric: str | None, for_classes: bool = True) -> Features:
     """Encode, scale, weigh and reduce a data set's features. The labels play no part.
 
     Args:
         source: `Dataset.features`, or what `encode_features` made of them.
         mode: "auto", or "raw" to use the numbers as they are.
         metric: A named metric refers to the features as they are, so it turns the preparation off too.
+        for_classes: False for regression, where a column that is independent of the others often matters.
     """
     encoded = source if isinstance(source, Encoded) else encode_features(source, mode, metric)
     is_prepared = mode == "auto" and metric is None
-    plan = make_plan(encoded.matrix, encoded.spans) if is_prepared else Plan.as_given()
+    plan = make_plan(encoded.matrix, encoded.spans, for_classes) if is_prepared else Plan.as_given()
     blocks = [part.block for part in plan.parts]
     preparation = Preparation(encoded.matrix.shape[1], encoded.encoders, blocks, plan.projection)
     return Features(preparation.transform(encoded.matrix), metric or "euclidean", preparation, encoded, plan)

@@ -9,7 +9,11 @@ WILD = 10  # times as far from the middle as nine rows in ten
 
 def ordinary_rows(sample: np.ndarray) -> np.ndarray:
     """A mask without the wild rows, a single one of which would dominate a mean or a covariance."""
-    few = np.sort(sample_rows(sample, 33), axis=0)
+    few = np.sort(sample_rows(sample, 33), axis=0)  # enough for a rough median
     offsets = sample - few[len(few) // 2]
     squares = np.einsum("ij,ij->i", offsets, offsets)
-    return np.asarray(squares <= (WILD**2 * np.sort(squares)[9 * (len(squares) - 1) // 10] or np.inf))
+    ninth_decile = np.sort(squares)[9 * (len(squares) - 1) // 10]
+    if not ninth_decile:  # nearly all rows are the same, so the others are all that there is to see
+        return np.ones(len(sample), bool)
+    with np.errstate(over="ignore"):
+        return np.asarray(squares <= WILD**2 * ninth_decile)

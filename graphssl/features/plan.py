@@ -62,14 +62,14 @@ class Plan:
         return description
 
 
-def make_plan(matrix: Matrix, spans: list[Span]) -> Plan:
+def make_plan(matrix: Matrix, spans: list[Span], for_classes: bool) -> Plan:
     """Fit the preparation of an encoded matrix on a sample of its rows. A bare matrix has no spans."""
     sample = _sample(matrix)
     layout = lay_out(sample, spans)
     if layout.numbers is None and not layout.loose and len(layout.wholes) <= 1:
         return Plan([layout.wholes[0].fitted]) if layout.wholes else Plan.as_given()
     tested = sample_rows(sample, TESTED_ROWS)
-    fading = measure_fading(layout, tested)
+    fading = measure_fading(layout, tested, for_classes)
     parts = []
     if layout.numbers is not None:
         company = ramp(max([0, *fading.loose, *fading.wholes]), (COLUMN_FLOOR, 1))

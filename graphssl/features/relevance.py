@@ -101,7 +101,7 @@ def inner_structure(scaled: Matrix) -> float:
 def _sparse_structure(terms: sp.csr_matrix) -> float:
     """Random signs keep the length of every row and column, but undo whatever terms have to do with each other."""
     signed = terms.copy()
-    signed.data *= np.random.default_rng(0).choice(np.float32([-1, 1]), terms.nnz)
+    signed.data *= np.random.default_rng(0).choice([-1, 1], terms.nnz)
     found = np.cumsum(_leading_variances(terms))
     by_chance = np.cumsum(_leading_variances(signed))
     shared = min(len(found), len(by_chance))

@@ -6,7 +6,7 @@ import numpy as np
 
 from graphssl.confidence.status import DISTANT, GIVEN, INFERRED, UNREACHED
 from graphssl.data.labels import Labels
-from graphssl.data.targets import Values, check_class_prior, check_label_weights
+from graphssl.data.targets import REGRESSION, Values, check_class_prior, check_label_weights
 from graphssl.errors import InputError
 from graphssl.features.features import encode_features, fit_features
 from graphssl.graphs import KNN, Constructor, Graph, Points
@@ -100,7 +100,7 @@ def make_points(inputs: Inputs, plan: Plan, config: Config, outputs: int = 0) ->
         return Points(None, plan.search, inputs.neighbors)
     encoded = encode_features(source, config.features, plan.metric)
     check_memory(len(inputs.dataset), neighbours, outputs, encoded.matrix)
-    features = fit_features(encoded, config.features, plan.metric)
+    features = fit_features(encoded, config.features, plan.metric, for_classes=config.task != REGRESSION)
     return Points(features, replace(plan.search, metric=features.metric), inputs.neighbors)
 
 
