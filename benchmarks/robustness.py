@@ -2,8 +2,10 @@
 
     python benchmarks/robustness.py DATA [--sets chosen|judged] [--only useless|wide|text|thresholds]
 
-The constants of graphssl/features were chosen on the first of each pair of lists below, and judged on the second.
-Points are the mean of accuracy and balanced accuracy on the unlabelled rows, in %.
+The weights in graphssl/features were chosen with useless columns added to the "chosen" sets, and none to the "judged"
+ones. The statistics that tell kinds apart were read from all the sets as they are.
+Points are the mean of accuracy and balanced accuracy on the unlabelled rows, in %. A negative cost is a gain, but
+at a threshold either sign is a step.
 """
 
 import argparse
@@ -47,14 +49,14 @@ def load_texts(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
     return frame["text"].to_numpy(), pd.factorize(frame["label"])[0]
 
 
-def points(X: Features, truth: np.ndarray, per_class: int = LABELS_PER_CLASS) -> float:
+def points(X: Features, truth: np.ndarray) -> float:
     scores = []
     for seed in range(DRAWS):
         rng = np.random.default_rng(seed)
         y = np.full(len(truth), -1)
         for label in np.unique(truth):
             members = np.flatnonzero(truth == label)
-            y[rng.permutation(members)[: min(per_class, len(members) // 2)]] = label
+            y[rng.permutation(members)[: min(LABELS_PER_CLASS, len(members) // 2)]] = label
         is_right = pd.Series(graphssl.propagate(X, y, n_jobs=1).labels == truth)[y < 0]
         scores.append(50 * (is_right.mean() + is_right.groupby(truth[y < 0]).mean().mean()))
     return float(np.mean(scores))
@@ -139,7 +141,7 @@ def threshold_cases(folder: Path, sets: str) -> Iterator[Case]:
         X, truth = load(folder, name)
         X = X[:, rng.permutation(np.flatnonzero(X.std(axis=0) > 0.3 * X.std(axis=0).mean()))]
         for width in (32, 47, 55):
-            yield f"{width} | {width + 1} columns", name, X[:, :width], X[:, : width + 1], truth
+            yield f"{width} to {width + 1} columns", name, X[:, :width], X[:, : width + 1], truth
         sizes = np.abs(X - np.median(X))
         for share in (0.08, 0.1, 0.16):
             thinner, fuller = (sizes * (sizes > np.quantile(sizes, 1 - share * step)) for step in (0.99, 1.01))
@@ -148,7 +150,7 @@ def threshold_cases(folder: Path, sets: str) -> Iterator[Case]:
         spread = many @ rng.normal(size=(many.shape[1], 1025)) / np.sqrt(many.shape[1])
         spread += 2 * spread.std(axis=0).mean() * rng.normal(size=spread.shape)
         if len(spread) > 1025:
-            yield "1,024 | 1,025 columns", name, spread[:, :1024], spread, many_truth
+            yield "1,024 to 1,025 columns", name, spread[:, :1024], spread, many_truth
     for name in TABLES[sets].split():
         X, truth = load(folder, name)
         X = X[:, np.ptp(X, axis=0) > 0]
@@ -164,16 +166,19 @@ def threshold_cases(folder: Path, sets: str) -> Iterator[Case]:
 
 
 def few_rows_costs(folder: Path, names: str) -> Iterator[tuple[str, str, float]]:
-    """The same 19 rows of two classes, with and without a twentieth, at two labels per class."""
+    """The same 19 rows of two classes, with and without a twentieth, and the same two labels per class."""
+    classes = np.arange(20) // 10
+    y = np.where(np.arange(20) % 10 < 2, classes, -1)
     for name in names.split():
         X, truth = load(folder, name)
         first, second = (np.flatnonzero(truth == label) for label in np.argsort(-np.bincount(truth))[:2])
         costs = []
         for start in range(0, min(50, len(second) - 9), 10):
             rows = np.r_[first[start : start + 10], second[start : start + 10]]
-            classes = np.arange(20) // 10
-            costs.append(points(X[rows], classes, 2) - points(X[rows[:19]], classes[:19], 2))
-        yield "20 | 19 rows", name, float(np.mean(costs))
+            more, fewer = (graphssl.propagate(X[rows[:count]], y[:count], n_jobs=1).labels for count in (20, 19))
+            is_scored = y[:19] < 0
+            costs.append(100 * np.mean(1.0 * (more[:19] == classes[:19]) - (fewer == classes[:19]), where=is_scored))
+        yield "20 to 19 rows", name, float(np.mean(costs))
 
 
 def costs_of(cases: Iterator[Case]) -> Iterator[tuple[str, str, float]]:
