@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from helpers import blobs, manifold, reveal
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
 from scipy.stats import chi2_contingency, norm
 from sklearn.datasets import load_wine
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -226,6 +226,15 @@ def test_no_ratio_of_units_is_a_cliff(rng):
     X = manifold(400, 8)
     X /= np.ptp(X, axis=0)
     assert largest_step([X * np.r_[ratio, np.ones(7)] for ratio in np.geomspace(1, 30, 60)]) < 0.01
+
+
+@pytest.mark.parametrize("clusters", [2, 3, 4])
+@pytest.mark.parametrize("columns", [2, 6, 20, 44, 50, 100])
+def test_clusters_that_lie_far_apart_along_one_column_stay_apart(clusters, columns):
+    X, truth = blobs([150] * clusters, gap=30, columns=columns)
+    distances = squareform(pdist(prepared(X).matrix))
+    is_same = truth[:, None] == truth
+    assert distances[~is_same].min() > np.median(distances[is_same])
 
 
 def test_few_rows_are_scaled_too():

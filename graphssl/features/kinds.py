@@ -28,6 +28,7 @@ NARROW_MIXED = (2.0, 6.0)  # the widest to the narrowest, of a few columns
 WIDE_MIXED = (6.0, 16.0)  # the widest but FEW to the median; within heartbeats and spectra it reaches 5
 WIDE_SCATTERED = (4.5, 8.0)  # the ninth decile to the first; within signals it reaches 4
 COUNTS_SCATTERED = (100.0, 1000.0)  # the same, beyond what even counts reach
+CLUSTER_GAP = (0.1, 0.2)  # of a column's range; whole numbers with ten values leave gaps of a tenth
 FLAGS = (0.3, 0.6)  # the share of 0/1 columns, over which the others are a table's numbers beside its categories
 
 
@@ -77,7 +78,9 @@ def narrow_table_share(sample: np.ndarray) -> float:
     local = np.median(ordered[window:] - ordered[:-window], axis=0)
     ratio = ranges.max() / ranges.min()
     if local.min() > 0:
-        ratio = min(ratio, 2 * local.max() / local.min())
+        # Several clusters share a column's rows, which spaces those out a few times; so a plain gap earns that back.
+        allowance = 4 ** ramp(_widest_gap(ordered[:, local.argmax()]), CLUSTER_GAP)
+        ratio = min(ratio, 2 * local.max() / local.min() / allowance)
     # Shapes in a plane or in space are often long and thin, and a handful of rows says little of any range.
     slack = max(1, (6 / columns) ** 2) * max(1, (12 / rows) ** 2)
     return ratio_ramp(ratio / slack, NARROW_MIXED)
@@ -110,6 +113,13 @@ def find_loud_columns(sample: Matrix, profile: Profile) -> np.ndarray:
 
 def holds_counts(profile: Profile) -> bool:
     return bool(profile.is_whole.sum() >= UNSIGNED[1] * len(profile))
+
+
+def _widest_gap(ordered: np.ndarray) -> float:
+    """The longest empty stretch between a sorted column's first and last deciles, as a share of their distance."""
+    tenth = len(ordered) // 10
+    inner = ordered[tenth : len(ordered) - tenth]
+    return float(np.diff(inner).max() / (inner[-1] - inner[0]))
 
 
 def _are_counts_like_the_rest(sample: Matrix, profile: Profile, is_loud: np.ndarray) -> np.ndarray:

@@ -24,12 +24,14 @@ class Numbers:
     Attributes:
         columns: Their places in the encoded matrix; None for all.
         varying: The places in that matrix of those in `profile`.
+        is_whole: Whether they are weighed as one: if no column counts by itself, or if loud ones stood out from them.
     """
 
     columns: np.ndarray | None
     varying: np.ndarray
     profile: Profile
     shares: Shares
+    is_whole: bool
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def lay_out(sample: Matrix, spans: list[Span]) -> Layout:
     columns = np.array([span.start for span in spans if span.kind == Kind.NUMBER], int) if spans else _used(sample)
     numbers, set_apart = _split_numbers(sample, columns)
     loose += set_apart
-    if numbers is None or numbers.shares.by_column:
+    if numbers is None or not numbers.is_whole:
         return Layout(numbers, loose, wholes)
     return Layout(None, loose, [_numbers_as_a_whole(sample, numbers), *wholes])
 
@@ -105,7 +107,9 @@ def _split_numbers(sample: Matrix, columns: np.ndarray) -> tuple[Numbers | None,
     if not len(profile):
         return None, loose
     together = _unless_all(columns[~is_apart], sample)
-    return Numbers(together, columns[profile.columns], profile, measure_shares(profile)), loose
+    shares = measure_shares(profile)
+    is_whole = not shares.by_column or bool(is_loud.any())
+    return Numbers(together, columns[profile.columns], profile, shares, is_whole), loose
 
 
 def _used(sample: Matrix) -> np.ndarray:
