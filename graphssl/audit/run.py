@@ -40,6 +40,13 @@ class Audit(ReadOnlyArrays):
         conflicts: Groups of identical rows that carry different labels.
         influence: (l, l) the weight of each label in the judgement of each other.
         ids: The names of all the data's rows, if they have any.
+
+    Examples:
+        >>> import graphssl
+        >>> X = [[row] for row in [*range(10), *range(50, 60)]]
+        >>> audit = graphssl.audit_labels(X, list("aaaabaaaaabbbbbbbbbb"), k=4)
+        >>> audit.to_frame().loc[0, ["given", "suggested"]].tolist()
+        ['b', 'a']
     """
 
     rows: np.ndarray

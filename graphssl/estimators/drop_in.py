@@ -127,6 +127,12 @@ class LabelSpreading(LabelPropagation):
 
     Args:
         alpha: The share of a row's scores that comes from its neighbours.
+
+    Examples:
+        >>> from graphssl import LabelSpreading
+        >>> model = LabelSpreading(n_neighbors=2).fit([[0], [1], [2], [7], [8], [9]], [0, -1, -1, -1, -1, 1])
+        >>> model.transduction_.tolist()
+        [0, 0, 0, 1, 1, 1]
     """
 
     def __init__(

@@ -58,6 +58,12 @@ class Result(Prediction):
     Attributes:
         scores: (n, c) the method's own solution, as its formula defines it; sparse after `top=`.
         variance: (n,) the posterior variance, for `grf`.
+
+    Examples:
+        >>> import graphssl
+        >>> result = graphssl.propagate([[0], [1], [8], [9]], ["low", None, None, "high"], k=1)
+        >>> result.to_frame()[["label", "status"]].values.tolist()
+        [['low', 'given'], ['low', 'inferred'], ['high', 'inferred'], ['high', 'given']]
     """
 
     scores: np.ndarray | sp.csr_array

@@ -29,6 +29,13 @@ class Comparison(pd.DataFrame):
 
     Attributes:
         runs: A DataFrame with a row per repeat.
+
+    Examples:
+        >>> import graphssl
+        >>> X = [[row] for row in [*range(10), *range(50, 60)]]
+        >>> table = graphssl.compare(X, [0] * 10 + [1] * 10, graphs="knn", methods="wnll", k=4, labels_per_class=1)
+        >>> table[["method", "accuracy"]].values.tolist()
+        [['wnll', 1.0], ['logistic', 1.0], ['nearest-label', 1.0]]
     """
 
     _metadata: ClassVar[list[str]] = ["runs"]
