@@ -179,5 +179,5 @@ def test_a_formula_with_no_stored_value_is_named():
     book, sheet = sheet_of_trees()
     sheet["C7"] = "=B7*2"
     book.save("t.xlsx")
-    with pytest.raises(InputError, match="Cell C7 .* formula with no stored value"):
+    with pytest.raises(InputError, match=r"Cell C7 .* formula with no stored value"):
         load("t.xlsx")

@@ -127,9 +127,9 @@ class Features:
                 rows = fit_features(self._encoded, "auto", None).matrix
         elif rows is not self.source:
             return rows
-        if sp.issparse(rows) or rows.shape[1] > COMPACT_WIDTH:  # the sampled rows are all alike
+        if rows.shape[1] > COMPACT_WIDTH:  # the sampled rows are all alike
             return np.zeros((len(self), 1), np.float32)
-        return _near_the_origin(rows)
+        return _near_the_origin(densified(rows))
 
     @lazy
     def blank_rows(self) -> np.ndarray:
