@@ -63,17 +63,19 @@ def accuracy(folder):
 
 
 def reading(_):
+    """From a file to typed columns in NumPy, beside the libraries' own tables."""
     rng = np.random.default_rng(0)
     header("File", "GB", "graphssl, s", "Polars, s", "PyArrow, s", "Ratio")
-    for form, rows in (("csv", 1_550_000), ("parquet", 2_100_000)):
+    for form, rows, dtype in (("csv", 1_550_000, np.float32), ("parquet", 2_100_000, float)):
         with tempfile.TemporaryDirectory() as scratch:
-            frame = pl.DataFrame(rng.standard_normal((64, rows), np.float32 if form == "csv" else float).T)
+            path = Path(scratch) / f"big.{form}"
+            frame = pl.DataFrame(rng.standard_normal((64, rows), dtype).T)
             frame = frame.with_columns(id=pl.row_index(), label=pl.when(pl.row_index() % 999 == 0).then(pl.lit("some")))
-            getattr(frame, f"write_{form}")(path := Path(scratch) / f"big.{form}")
+            getattr(frame, f"write_{form}")(path)
             del frame
-            peer = pyarrow.csv.read_csv if form == "csv" else pyarrow.parquet.read_table
-            readers = lambda path: load(path), getattr(pl, f"read_{form}"), peer
-            times = [best_time(lambda read=read, path=path: len(read(path)), 4, 12)[0] for read in readers]
+            arrow = pyarrow.csv.read_csv if form == "csv" else pyarrow.parquet.read_table
+            readers = (load, getattr(pl, f"read_{form}"), arrow)
+            times = [best_time(lambda read=read, path=path: len(read(path)), 3, 8)[0] for read in readers]
             row(form, path.stat().st_size / 1e9, *times, f"{times[0] / min(times[1:]):.2f}×")
 
 

@@ -17,14 +17,21 @@ def as_lists(column: np.ndarray) -> Lists | None:
     """Each row's list, or None where the cell is blank. None if the labels are not lists."""
     if column.ndim != 1 or column.dtype.kind not in "OU":
         return None
-    first = next((cell for cell in column if not is_missing(cell)), None)
-    if _as_list(first) is None:
+    if not _holds_lists(column):
         return None
     lists = [_as_list(cell) for cell in column.tolist()]
     for row, cell in enumerate(column.tolist()):
         if lists[row] is None and not is_missing(cell):  # one that was typed in later
             lists[row] = [cell]
     return lists
+
+
+def _holds_lists(column: np.ndarray) -> bool:
+    try:
+        distinct = dict.fromkeys(column.tolist())
+    except TypeError:
+        return True
+    return _as_list(next((cell for cell in distinct if not is_missing(cell)), None)) is not None
 
 
 def _as_list(cell: object) -> Sequence | None:

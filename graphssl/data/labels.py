@@ -9,7 +9,7 @@ import numpy as np
 from graphssl.data.label_lists import single_labels
 from graphssl.data.marks import AUTO, MINUS_ONE, SCIKIT_LEARN, find_marks
 from graphssl.data.missing import ABSENCE_MARKS, is_missing
-from graphssl.data.text import object_array
+from graphssl.data.text import factorize, object_array
 from graphssl.errors import InputError, name_some
 
 __all__ = ["AUTO", "SCIKIT_LEARN", "Labels", "Settled", "as_column", "encode_labels", "is_missing"]
@@ -128,14 +128,14 @@ def distinct_values(column: np.ndarray) -> tuple[list[object], np.ndarray]:
     if column.dtype != object:
         values = np.unique(column)
         return values.tolist(), np.searchsorted(values, column)
-    # Each NaN object is its own key, so they are folded into one first.
-    keys = [np.nan if isinstance(value, float) and value != value else value for value in column]
-    places: dict[object, int] = {}
     try:
-        inverse = np.array([places.setdefault(key, len(places)) for key in keys], np.intp)
+        distinct, inverse = factorize(column)
     except TypeError as error:
         raise InputError(f"Each label must be a single number or text: {error}.") from None
-    return list(places), inverse
+    # Each NaN object counts as distinct, so they are folded into one.
+    folded = [np.nan if isinstance(value, float) and value != value else value for value in distinct]
+    distinct, places = factorize(object_array(folded))
+    return distinct, places[inverse]
 
 
 def _as_classes(values: list[object], dtype: np.dtype) -> np.ndarray:

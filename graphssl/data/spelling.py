@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
+from graphssl.data.label_lists import as_lists
 from graphssl.data.missing import is_missing
 from graphssl.data.text import object_array, tidy
 from graphssl.errors import InputError, name_some
@@ -25,19 +26,19 @@ def settle_spellings(cells: np.ndarray, case: str | None) -> tuple[np.ndarray, l
     `case` is "merge" or "keep" for
     those that differ only in letter case, which are otherwise refused.
     """
-    if cells.ndim != 1 or cells.dtype.kind not in "OU":
+    if cells.ndim != 1 or cells.dtype.kind not in "OU" or as_lists(cells) is not None:
         return cells, []
-    typed = Counter(cell for cell in cells.tolist() if isinstance(cell, str))
+    typed = Counter(cells.tolist())
     groups: dict[str, list[str]] = {}
     for label, _ in typed.most_common():
-        if not is_missing(label):
+        if isinstance(label, str) and not is_missing(label):
             key = re.sub(r"^(-?\d+)[.,]0+$", r"\1", tidy(label)).removesuffix(".")
             groups.setdefault(key if case == "keep" else key.casefold(), []).append(label)
     if case is None:
         _refuse_case_clashes(list(groups.values()))
     usual = {label: group[0].strip() for group in groups.values() for label in group}
     if any(label != spelling for label, spelling in usual.items()):
-        cells = object_array([usual.get(cell, cell) if isinstance(cell, str) else cell for cell in cells.tolist()])
+        cells = object_array([usual.get(cell, cell) for cell in cells.tolist()])
     counts = {group[0].strip(): sum(typed[label] for label in group) for group in groups.values()}
     return cells.astype(object, copy=False), list(_typos(counts)) if len(counts) <= MOST_CLASSES else []
 

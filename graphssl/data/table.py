@@ -16,6 +16,7 @@ from graphssl.errors import InputError, check_choice, name_some
 if TYPE_CHECKING:
     import narwhals
     import pandas
+    import pyarrow
 
 
 @dataclass
@@ -86,7 +87,7 @@ class Table:
         if isinstance(column, np.ndarray):
             return column
         if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):
-            return np.asarray(column.to_numpy())
+            return _numbers(column)
         return object_array(column.to_list())
 
     def values(self, name: str) -> np.ndarray:
@@ -206,16 +207,33 @@ def _series_values(series: "narwhals.Series") -> np.ndarray:
     dtype = series.dtype
     if dtype.is_numeric():
         is_plain = dtype.is_float() or (dtype.is_integer() and not series.null_count())
-        return np.asarray((series if is_plain else series.cast(narwhals.Float64)).to_numpy())
+        return _numbers(series if is_plain else series.cast(narwhals.Float64))
     if dtype.is_nested() and dtype.inner.is_numeric() and not series.null_count():  # type: ignore[attr-defined]
         import pyarrow.compute
 
         lists = series.to_arrow()
         if len(pyarrow.compute.unique(pyarrow.compute.list_value_length(lists))) == 1:
             return np.asarray(pyarrow.compute.list_flatten(lists)).reshape(len(series), -1)
-    if dtype in (narwhals.Datetime, narwhals.Date, narwhals.Duration, narwhals.String, narwhals.Boolean):
+    if dtype in (narwhals.Datetime, narwhals.Date) and _is_plain_arrow(series):
+        ticks = series.to_native().cast("timestamp[us]", safe=False).cast("int64")
+        return _joined(ticks).view("datetime64[us]")
+    if dtype in (narwhals.Datetime, narwhals.Date, narwhals.Duration, narwhals.Boolean):
         return np.asarray(series.to_numpy())
     return object_array(series.to_list())
+
+
+def _numbers(series: "narwhals.Series") -> np.ndarray:
+    return _joined(series.to_native()) if _is_plain_arrow(series) else np.asarray(series.to_numpy())
+
+
+def _is_plain_arrow(series: "narwhals.Series") -> bool:
+    return series.implementation.is_pyarrow() and len(series) > 0 and not series.null_count()
+
+
+def _joined(numbers: "pyarrow.ChunkedArray") -> np.ndarray:
+    """Arrow's own conversion imports pandas, which takes longer than reading a small file."""
+    chunks = [np.from_dlpack(chunk) for chunk in numbers.chunks if len(chunk)]
+    return chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
 
 
 def _is_number_or_null(cell: object) -> bool:

@@ -35,6 +35,13 @@ def object_array(cells: list) -> np.ndarray:
     return np.fromiter(cells, object, len(cells))
 
 
+def factorize(cells: np.ndarray) -> tuple[list[object], np.ndarray]:
+    """The distinct cells in the order in which they first appear, and (n,) each row's place among them."""
+    values = cells.tolist()
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    return list(places), np.fromiter(map(places.__getitem__, values), np.intp, len(values))
+
+
 @dataclass(frozen=True)
 class Categories:
     """A column as its distinct texts, so that each is parsed once.
@@ -50,10 +57,12 @@ class Categories:
     @classmethod
     def of(cls, cells: np.ndarray) -> "Categories":
         """The cells as tidy text, in the order in which they first appear."""
-        places: dict[str, int] = {}
-        codes = np.array([places.setdefault(as_text(cell), len(places)) for cell in cells.tolist()], np.intp)
-        texts = [tidy(text) for text in places]
-        return cls(list(places), codes).renamed([None if is_missing_feature(text) else text for text in texts])
+        try:
+            distinct, codes = factorize(cells)
+        except TypeError:  # lists cannot be hashed
+            distinct, codes = factorize(object_array([as_text(cell) for cell in cells]))
+        texts = [tidy(as_text(cell)) for cell in distinct]
+        return cls(texts, codes).renamed([None if is_missing_feature(text) else text for text in texts])
 
     def renamed(self, names: list[str | None]) -> "Categories":
         """With a new name for each level. Levels with the same name merge, and one named None is missing."""

@@ -9,7 +9,8 @@ import numpy as np
 from graphssl.data.dataset import Dataset, ids_of_index
 from graphssl.data.ids import id_keys
 from graphssl.data.inference import infer_table
-from graphssl.data.labels import as_array
+from graphssl.data.label_lists import as_lists
+from graphssl.data.labels import as_array, distinct_values
 from graphssl.data.missing import is_missing
 from graphssl.data.new_rows import conform_matrix, table_as_matrix, table_of_matrix
 from graphssl.data.schema import Schema
@@ -140,7 +141,10 @@ def _blank_labels(dataset: Dataset) -> np.ndarray | None:
         return None
     if labels.dtype.kind != "O":
         return np.isnan(labels) if labels.dtype.kind == "f" else None
-    return np.array([cell is None or is_missing(cell) for cell in labels.tolist()])
+    if as_lists(labels) is not None:
+        return None
+    values, inverse = distinct_values(labels)
+    return np.array([is_missing(value) for value in values])[inverse]
 
 
 def _with_matrix(dataset: Dataset, source: Source, request: Request) -> Dataset:
