@@ -108,7 +108,8 @@ def _decimal_of_table(texts: dict[str, Categories], cells: dict[str, np.ndarray]
     if shown or not texts:
         return shown
     floats = (values[:50] for values in cells.values() if values.dtype.kind == "f" and values.ndim == 1)
-    return numbers.decimal_mark(str(number) for head in floats for number in head.tolist() if not number.is_integer())
+    fractions = (str(number) for head in floats for number in head.tolist() if not number.is_integer())
+    return next(filter(None, (numbers.decimal_mark([text]) for text in fractions)), None)
 
 
 def _column_of_text(name: str, texts: Categories, decimal: str | None, table: Table) -> Column:

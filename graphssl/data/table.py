@@ -88,7 +88,7 @@ class Table:
             return column
         if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):
             return _numbers(column)
-        return object_array(column.to_list())
+        return _objects(column)
 
     def values(self, name: str) -> np.ndarray:
         """A column as numbers (2-D for lists of one length), as datetimes, or as objects."""
@@ -219,7 +219,15 @@ def _series_values(series: "narwhals.Series") -> np.ndarray:
         return _joined(ticks).view("datetime64[us]")
     if dtype in (narwhals.Datetime, narwhals.Date, narwhals.Duration, narwhals.Boolean):
         return np.asarray(series.to_numpy())
-    return object_array(series.to_list())
+    return _objects(series)
+
+
+def _objects(series: "narwhals.Series") -> np.ndarray:
+    if not (series.implementation.is_pyarrow() and str(series.dtype) == "String" and len(series)):
+        return object_array(series.to_list())
+    # One Python string for each distinct text, rather than for each cell.
+    encoded = series.to_native().dictionary_encode(null_encoding="encode").combine_chunks()
+    return object_array(encoded.dictionary.to_pylist())[np.from_dlpack(encoded.indices).astype(np.intp)]
 
 
 def _numbers(series: "narwhals.Series") -> np.ndarray:

@@ -36,9 +36,15 @@ def open_npz(path: Path) -> Iterator[NpzFile]:
         raise InputError(f"{path} is not a whole .npz file: {error}.") from None
 
 
+def unpacked_size(archive: NpzFile, prefixes: tuple[str, ...] = ("",)) -> int:
+    """The bytes of the entries whose names start with one of the prefixes."""
+    assert archive.zip is not None
+    return sum(entry.file_size for entry in archive.zip.infolist() if entry.filename.startswith(prefixes))
+
+
 def read_array(archive: NpzFile, key: str, option: str) -> Matrix:
     """The array under `key`, or the CSR matrix under `key_data`, `key_indices`, `key_indptr` and `key_shape`."""
-    size = sum(entry.file_size for entry in archive.zip.infolist() if entry.filename.startswith((f"{key}.", f"{key}_")))
+    size = unpacked_size(archive, (f"{key}.", f"{key}_"))
     require_memory(size, f"The array {key!r}", "Save it as .npy, which is not read whole.")
     if key in archive:
         return archive[key]

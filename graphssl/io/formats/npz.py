@@ -10,7 +10,7 @@ from graphssl.data.marks import check_signed_labels, is_rule
 from graphssl.errors import InputError
 from graphssl.io.archive import HEADER
 from graphssl.io.formats import file_format
-from graphssl.io.npz import open_npz, read_array
+from graphssl.io.npz import open_npz, read_array, unpacked_size
 from graphssl.io.saved_graph import read_saved_network
 from graphssl.io.source import Request, Source
 from graphssl.runtime.memory import require_memory
@@ -22,7 +22,7 @@ def read_npz(path: Path, request: Request) -> Source:
         if HEADER in archive:
             return Source(network=read_saved_network(path))
         if "format" in archive and "shape" in archive and not request.x_key:
-            require_memory(sum(entry.file_size for entry in archive.zip.infolist()), f"Reading {path}", "")
+            require_memory(unpacked_size(archive), f"Reading {path}", "Use fewer rows.")
             return Source(matrix=sp.load_npz(path))
         matrix = read_array(archive, request.x_key or "X", "--x-key")
         labels = read_array(archive, request.y_key or "y", "--y-key") if request.y_key or "y" in archive else None
