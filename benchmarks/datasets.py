@@ -22,10 +22,15 @@ def load(folder, name, max_rows=None):
             parts = (file["X_data"].astype(np.float32), file["X_indices"], file["X_indptr"])
             X = sp.csr_matrix(parts, shape=tuple(file["X_shape"]))
     if max_rows and len(truth) > max_rows:
-        keep = np.sort(np.random.default_rng(0).choice(len(truth), max_rows, replace=False))
+        keep = kept_rows(len(truth), max_rows)
         X = X[keep]
         truth = truth[keep]
     return X, np.unique(truth, return_inverse=True)[1]
+
+
+def kept_rows(count, most):
+    """A fixed sample of the rows, in order."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
 
 
 def splits(folder, name, labels):

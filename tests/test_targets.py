@@ -83,10 +83,10 @@ def test_regression(method):
 
 
 @pytest.mark.parametrize("task", ["regression", "multilabel"])
-def test_auto_is_wnll_for_numbers_and_tags_however_it_is_named(task):
+def test_auto_is_the_same_for_numbers_and_tags_however_it_is_named(task):
     X, truth = blobs([40, 40], gap=3)
     y = np.where(reveal(truth, 4) >= 0, truth, np.nan)
-    expected = propagate(X, y, task=task, method="wnll").scores
+    expected = propagate(X, y, task=task).scores
     for method in ("auto", Auto, Auto(), "graphssl.methods:Auto"):
         np.testing.assert_array_equal(propagate(X, y, task=task, method=method).scores, expected)
 

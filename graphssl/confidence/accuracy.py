@@ -65,4 +65,6 @@ def wilson_interval(hits: HitRate) -> Accuracy | None:
     middle = rate + Z_95**2 / (2 * count)
     width = Z_95 * np.sqrt(rate * (1 - rate) / count + (Z_95 / count) ** 2 / 4)
     scale = 1 + Z_95**2 / count
-    return Accuracy(rate, float(max(0, (middle - width) / scale)), float(min(1, (middle + width) / scale)), hits.checks)
+    low = np.clip((middle - width) / scale, 0, rate)  # rounding must not leave out a rate of 0 or 1
+    high = np.clip((middle + width) / scale, rate, 1)
+    return Accuracy(rate, float(low), float(high), hits.checks)

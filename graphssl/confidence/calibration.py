@@ -15,15 +15,15 @@ from scipy.special import expit
 
 from graphssl.confidence.accuracy import Accuracy, HitRate, hit_rate, wilson_interval
 from graphssl.confidence.features import CalibrationFeatures
+from graphssl.confidence.fitted import FITTED
 from graphssl.confidence.folds import Checks
 from graphssl.methods.method import Problem
 from graphssl.runtime.jit import kernel
 from graphssl.runtime.rows import sample_rows
 from graphssl.runtime.threads import in_spans, run_split
 
-# β, in the order of `CalibrationFeatures.columns`; docs/defaults.md says what it was fitted to.
+# β without a second opinion, in the order of `CalibrationFeatures.columns`. docs/defaults.md names its data.
 COEFFICIENTS = np.array([0.89, -0.18, -0.52, -2.0, -0.7, 0.53, 0.17])
-COEFFICIENTS_WITH_OPINION = np.array([0.87, -0.21, -0.36, -7.34, -0.84, 0.22, 0.34, 0.44, 1.39, 4.8])
 SHIFT_SPREAD = 1.0  # how far that model's intercept is off from one data set to the next
 SHIFTS = np.linspace(-10, 10, 101)  # the grid for the posterior, which reaches ten times the prior's spread
 
@@ -54,23 +54,23 @@ def calibrate(
     """
     classes = probabilities.shape[1]
     features = CalibrationFeatures(probabilities, codes, rows, problem, second_opinion)
-    coefficients = COEFFICIENTS if second_opinion is None else COEFFICIENTS_WITH_OPINION
+    coefficients = COEFFICIENTS if second_opinion is None else FITTED["with opinion"]
     log_odds = in_spans(lambda span: sum(map(np.multiply, coefficients, features.columns(span))), len(rows), float)
     hits = hit_rate(checks, problem, codes[rows])
-    shift = _posterior_shift(sample_rows(log_odds, 1024), hits, classes)
-    chances = in_spans(lambda span: _chance(log_odds[span] + shift, classes), len(rows), float)
+    shift = posterior_shift(sample_rows(log_odds, 1024), hits, classes)
+    chances = in_spans(lambda span: chance_of(log_odds[span] + shift, classes), len(rows), float)
     return Calibration(chances, wilson_interval(hits))
 
 
-def _posterior_shift(log_odds: np.ndarray, hits: HitRate, classes: int) -> float:
-    mean_chances = _chance(log_odds[:, None] + SHIFTS, classes).mean(axis=0).clip(1e-6, 1 - 1e-6)
+def posterior_shift(log_odds: np.ndarray, hits: HitRate, classes: int) -> float:
+    mean_chances = chance_of(log_odds[:, None] + SHIFTS, classes).mean(axis=0).clip(1e-6, 1 - 1e-6)
     log_likelihood = hits.rate * np.log(mean_chances) + (1 - hits.rate) * np.log1p(-mean_chances)
     log_posterior = hits.effective_count * log_likelihood - (SHIFTS / SHIFT_SPREAD) ** 2 / 2
     expected = np.average(mean_chances, weights=np.exp(log_posterior - log_posterior.max()))
     return float(np.interp(expected, mean_chances, SHIFTS))
 
 
-def _chance(log_odds: np.ndarray, classes: int) -> np.ndarray:
+def chance_of(log_odds: np.ndarray, classes: int) -> np.ndarray:
     """Never below a blind guess, which the best class must beat."""
     return np.asarray(1 / classes + (1 - 1 / classes) * expit(log_odds).clip(1e-4, 1 - 1e-6))
 

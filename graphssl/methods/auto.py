@@ -7,9 +7,10 @@ from graphssl.methods.method import EVERYTHING, Method, Problem, Solution
 
 
 class Auto(Method, name="auto"):
-    """Selects the default: a blend of `wnll` and linear models for classes, and `wnll` for tags and numbers.
+    """Selects the default: a blend of `wnll` with linear models, trees and others, for classes, tags and numbers.
 
-    The blend is a pipeline, which `graphssl.pipelines.default` defines. Its scores are signed, and of about unit size.
+    The blend is a pipeline, which `graphssl.pipelines.default` defines. For classes, its scores are signed,
+    and of about unit size.
 
     Options:
         second_graph: Also solve on a graph rebuilt in the metric that the first answer suggests. By default

@@ -15,10 +15,13 @@ from graphssl.data.schema import Kind, Schema
 from graphssl.data.targets import CLASSES, REGRESSION
 from graphssl.errors import InputError
 from graphssl.features.preparation import Preparation
+from graphssl.features.steps import densified
 from graphssl.graphs.gaps import FAR_FOR_ONE
 from graphssl.graphs.points import SCALE_NEIGHBORS, spatial
 from graphssl.graphs.weights import local_kernel
 from graphssl.io.load import load
+from graphssl.learners.corrected_process import CorrectedProcess
+from graphssl.learners.forest import Forest
 from graphssl.neighbors import Search
 from graphssl.neighbors.index import Index
 from graphssl.neighbors.space import Space, make_space
@@ -28,7 +31,7 @@ from graphssl.pipelines.inputs import Origin
 from graphssl.pipelines.prediction import Prediction
 from graphssl.pipelines.scores import UNKNOWN_TAG, KernelScores
 from graphssl.runtime.lazy import Deferred, lazy
-from graphssl.runtime.rows import Matrix
+from graphssl.runtime.rows import Matrix, collect
 from graphssl.runtime.threads import use_threads
 
 SAME_ROW = 1e-4  # of the neighbourhood's radius: float32 rounding, with room to spare
@@ -47,6 +50,17 @@ class LinearVote:
         return np.asarray(softmax(rows @ self.slopes + self.intercepts, axis=1))
 
 
+@dataclass(frozen=True, eq=False)
+class TreeVote:
+    """Trees that give a row's probabilities or numbers, and their share of a new row's."""
+
+    learner: Forest | CorrectedProcess
+    share: float
+
+    def values(self, features: Matrix) -> np.ndarray:
+        return collect(densified(features), self.learner)
+
+
 class Average(NamedTuple):
     values: np.ndarray  # (new rows, outputs)
     status_codes: np.ndarray
@@ -58,8 +72,10 @@ class Model:
     """Labels new rows. Get one from `Result.to_model` or `Model.load`.
 
     A new row takes the weighted mean of its ten nearest fitted rows, or the values of one that it equals.
-    After `auto`, a linear model of the answer joins in as far as it helps. After `laprls` and `lapsvm` it takes their
-    kernel function's value instead. A model holds the fitted rows, so treat it as you do the data.
+    After `auto`, a linear model and trees, fitted to the answer, join in as far as they help. After `laprls` and
+    `lapsvm` it takes their kernel function's value instead.
+
+    A model holds the fitted rows, so treat it as you do the data.
 
     Attributes:
         task: "classification", "multilabel" or "regression".
@@ -95,6 +111,7 @@ class Model:
     tag_names: np.ndarray | None = None
     kernel: KernelScores | None = None
     linear: LinearVote | None = None
+    trees: TreeVote | None = None
     trusts_text_model: bool = True
 
     def predict(self, X: Data, n_jobs: int | None = None, text_model: str | None = None) -> Prediction:
@@ -178,6 +195,8 @@ class Model:
         values, status, is_fitted = self.average(*self._index.query(self._index.space.embed(features)))
         if self.linear and self.linear.share:
             values[~is_fitted] += self.linear.share * (self.linear.probabilities(features) - values)[~is_fitted]
+        if self.trees:
+            values[~is_fitted] += self.trees.share * (self.trees.values(features) - values)[~is_fitted]
         if self.kernel:
             scores = self.kernel.factor * self.kernel.expansion.evaluate(features) + self.kernel.offset
             values = exponentiate(scores, 1.0) if self.task == CLASSES else scores

@@ -15,13 +15,17 @@ from graphssl.features import format1
 from graphssl.features.preparation import RECORDS
 from graphssl.io.archive import open_archive, save_archive
 from graphssl.io.records import Json, flatten, rebuild
+from graphssl.learners.corrected_process import CorrectedProcess
+from graphssl.learners.forest import Forest
+from graphssl.learners.gaussian_process import Covariance, GaussianProcess
 from graphssl.learners.kernels import KernelExpansion
 from graphssl.neighbors import METRICS, Search
-from graphssl.pipelines.model import LinearVote, Model
+from graphssl.pipelines.model import LinearVote, Model, TreeVote
 from graphssl.pipelines.scores import KernelScores
 from graphssl.runtime.rows import Matrix
 
-_RECORDS = (Model, Schema, Column, Kind, Search, KernelScores, KernelExpansion, LinearVote, *RECORDS)
+_TREE_RECORDS = (TreeVote, Forest, CorrectedProcess, GaussianProcess, Covariance)
+_RECORDS = (Model, Schema, Column, Kind, Search, KernelScores, KernelExpansion, LinearVote, *_TREE_RECORDS, *RECORDS)
 MAKERS = {record.__name__: record for record in _RECORDS}
 # Records that have changed since format 1 are read as plain dictionaries, and then migrated.
 FORMAT_1_MAKERS = MAKERS | dict.fromkeys(("Model", "Encoding", "Column", "Preparation", "Linear"), dict)
@@ -103,6 +107,8 @@ def _check_model(model: Model) -> None:
         _check_numbers("linear.slopes", model.linear.slopes, (width, outputs))
         _check_numbers("linear.intercepts", model.linear.intercepts, (outputs,))
         _require(0 <= model.linear.share <= 1, "the linear model's share is not from 0 to 1")
+    if model.trees is not None:
+        _check_trees(model.trees, width, outputs)
     if model.kernel is not None:
         expansion = model.kernel.expansion
         landmarks = expansion.landmarks.shape[0]
@@ -113,6 +119,25 @@ def _check_model(model: Model) -> None:
 
     blank_row = sp.csr_matrix((1, model.preparation.width), dtype=np.float32)
     _check_numbers("a prepared row", model.preparation.transform(blank_row), (1, width))
+
+
+def _check_trees(trees: TreeVote, width: int, outputs: int) -> None:
+    """A kernel follows the trees' indices unchecked."""
+    _require(0 <= trees.share <= 1, "the trees' share is not from 0 to 1")
+    forest = trees.learner
+    if isinstance(forest, CorrectedProcess):
+        process = forest.process
+        _check_numbers("the process's landmarks", process.landmarks, (len(process.landmarks), width))
+        _check_numbers("its coefficients", process.coefficients, (len(process.landmarks), outputs))
+        _check_numbers("its origin", process.covariance.origin, (width,))
+        _check_numbers("its scales", process.covariance.scales, (width,))
+        _check_numbers("its variances", process.covariance.variances, (3,))
+        forest = forest.forest
+        width += outputs
+    _require(sp.issparse(forest.targets), "the trees' targets are not sparse")
+    _check_numbers("the trees' targets", forest.targets, (forest.targets.shape[0], outputs))
+    _check_numbers("the trees' cuts", forest.cuts, forest.columns.shape)
+    _require(forest.is_sound(width), "a branch of its trees leads nowhere")
 
 
 def _check_values(model: Model, count: int) -> int:

@@ -78,7 +78,7 @@ def classify(
         _origin=origin,
         _certainty=certainty,
         _audit=audit,
-        _run=_describe_run(linked, solver, scores),
+        _run=_describe_run(linked, solver, scores, config.noise == "repair"),
     )
 
 
@@ -107,13 +107,17 @@ def _audit_later(problem: Problem, classes: np.ndarray, ids: np.ndarray | None, 
         return audit_problem(problem, classes, ids=ids)
 
 
-def _describe_run(linked: LabelledGraph, solver: Solver, scores: ClassScores | ValueScores) -> Run:
+def _describe_run(
+    linked: LabelledGraph, solver: Solver, scores: ClassScores | ValueScores, is_screened: bool = False
+) -> Run:
+    """Labels that were screened have had a say in their own weights, so no held-out figure of that fit is shown."""
     return Run(
         linked=linked,
         method=scores.fit.description,
         convergence=scores.fit.solution.convergence,
         kernel=scores.kernel,
-        blends_linear_models=scores.fit.blends_linear_models,
+        is_blend=scores.fit.is_blend,
+        baselines="" if is_screened else scores.fit.baselines,
         has_prior=solver.method.has_prior,
         resources=current_resources().on_cpu(),
     )

@@ -5,20 +5,19 @@ from copy import copy
 from dataclasses import dataclass
 
 from graphssl.data.labels import Labels
-from graphssl.data.targets import CLASSES, Values
+from graphssl.data.targets import CLASSES, MULTILABEL, Values
 from graphssl.errors import InputError, check_choice
 from graphssl.graphs import KNN, Constructor
-from graphssl.methods import WNLL, Auto, Method
+from graphssl.methods import Auto, Method
 from graphssl.methods.method import LABEL_WEIGHTS, SOFT_LABELS
 from graphssl.neighbors import Search
 from graphssl.neighbors.space import FAST_METRICS
-from graphssl.pipelines.config import Config, MethodChoice, Option, is_auto
-from graphssl.pipelines.default import DefaultPipeline, SecondGraph, second_graph
+from graphssl.pipelines.config import Config, Option, is_auto
+from graphssl.pipelines.default import DEFAULT_GRAPH, DefaultPipeline, SecondGraph, ValuePipeline, second_graph
 from graphssl.pipelines.inputs import Inputs, read_prior
 from graphssl.pipelines.solver import SingleMethod, Solver
 
 SEARCH_OPTIONS = ("metric", "backend", "recall")
-DEFAULT_GRAPH = KNN(k=15, weights="self-tuning")  # docs/defaults.md names the data on which it was chosen
 USUAL_SECOND_GRAPH = SecondGraph.like(DEFAULT_GRAPH, Search())
 
 
@@ -41,7 +40,7 @@ class Plan:
 def make_plan(config: Config, inputs: Inputs, targets: Labels | Values | None = None) -> Plan:
     """Refuses any option that applies to nothing, and any method that is not defined for the targets."""
     options = config.given_options()
-    method = None if config.method is None or targets is None else _method_for(config.method, targets)
+    method = None if targets is None else config.method
     graph = KNN if is_auto(config.graph) else config.graph
     of_search = () if inputs.is_graph_only else SEARCH_OPTIONS
     of_graph = Constructor.lookup(graph).option_names() if inputs.graph is None else []
@@ -61,6 +60,10 @@ def make_plan(config: Config, inputs: Inputs, targets: Labels | Values | None = 
     if method is None or targets is None:
         return Plan(metric, search, constructor)
     created = _ready_method(Method.create(method, _among(options, of_method)), config, inputs, targets)
+    if isinstance(created, Auto) and isinstance(targets, Values):
+        if created.second_graph:
+            raise InputError(f"second_graph is for classes, not for {targets.task}.")
+        return Plan(metric, search, constructor, ValuePipeline(is_tags=targets.task == MULTILABEL))
 
     has_coordinates = inputs.dataset.features is not None and search.metric in FAST_METRICS
     offer = SecondGraph.like(constructor or DEFAULT_GRAPH, search, options.get("recall"), config.connect)
@@ -83,15 +86,6 @@ def make_solver(method: Method, offer: SecondGraph | None = USUAL_SECOND_GRAPH, 
         raise InputError("second_graph needs features, under the Euclidean or the cosine metric.")
     is_wanted = is_usual if method.second_graph is None else method.second_graph
     return DefaultPipeline(offer if is_wanted else None)
-
-
-def _method_for(method: MethodChoice, targets: Labels | Values) -> MethodChoice:
-    """For tags and numbers, the default is `wnll`."""
-    if isinstance(targets, Labels) or not issubclass(Method.lookup(method), Auto):
-        return method
-    if isinstance(method, Auto) and method.second_graph:
-        raise InputError(f"second_graph is for classes, not for {targets.task}.")
-    return WNLL
 
 
 def _ready_method(method: Method, config: Config, inputs: Inputs, targets: Labels | Values) -> Method:

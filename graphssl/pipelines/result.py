@@ -44,7 +44,8 @@ class Run:
     method: str  # its description
     convergence: Convergence
     kernel: KernelScores | None
-    blends_linear_models: bool
+    is_blend: bool
+    baselines: str  # what models of the labels alone would score
     has_prior: bool
     resources: Resources  # for work that is asked for later, when a cluster may be gone
 
@@ -83,12 +84,13 @@ class Result(Prediction):
 
     @property
     def choices(self) -> dict[str, str]:
-        """The columns that were used, what was done to the features, and the method that ran."""
+        """The columns that were used, what was done to the features, the method that ran, and what it is up against."""
         points = self._run.linked.points
         choices = {
             "columns": self._origin.schema.describe(),
             "features": points.prepared.description if points and points.prepared else "",
             "method": self._run.method,
+            "baseline": self._run.baselines,
         }
         return {name: text for name, text in choices.items() if text}
 
@@ -121,12 +123,7 @@ class Result(Prediction):
         run = self._run
         with run.resources.active():
             return fit_model(
-                run.linked,
-                self._origin.schema,
-                self._fitted_values(),
-                self.status_codes,
-                run.kernel,
-                run.blends_linear_models,
+                run.linked, self._origin.schema, self._fitted_values(), self.status_codes, run.kernel, run.is_blend
             )
 
     def plot(self) -> "Figure":

@@ -25,14 +25,16 @@ class Fit:
         description: What ran, for the summary.
         checks: Labels that the solver held out on its way, which saves holding them out again.
         second_opinion: Gives each row's class by means that owe nothing to the graph, which helps calibration.
-        blends_linear_models: Whether linear models had a vote, so that one should also help to label new rows.
+        is_blend: Whether models of the features had a vote, so that some should also help to label new rows.
+        baselines: What models of the labels alone score on the held-out labels, for the summary.
     """
 
     solution: Solution
     description: str
     checks: Checks | None = None
     second_opinion: Callable[[], np.ndarray] | None = None
-    blends_linear_models: bool = False
+    is_blend: bool = False
+    baselines: str = ""
 
 
 class Solver(Protocol):

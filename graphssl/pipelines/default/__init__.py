@@ -1,31 +1,31 @@
-"""The automatic default for classes: learners vote, and held-out labels decide how much each vote counts.
+"""The automatic default: a few learners vote, and learnt priors and held-out labels decide how much each vote counts.
 
-Every vote is an (n, c) matrix of size 1, where size(S) is the mean distance of an entry from its row's mean.
+Each candidate j is fitted to the labels, and gives (n, c) scores. Its vote V(j) is those scores less each row's mean,
+scaled so that a row's best class leads by 1 on average. The blend is
 
-G, the graph's vote (`graph_vote`), corrects the scores U of `wnll` for having few labels. With b(k) the background
-level of class k, a low percentile of its column, and m(k) the column's mean,
+    S = Σ w(j)·(V(j) - γ·mean V(j)),        w(j) ∝ exp(θ(j)·x + β·e(j)),        γ = θ(γ)·x.
 
-    G = (1 - r)·(U - b) / size(U - b) + r·(U / m) / size(U / m),        r = 0.4 + 0.6·min(1, Σb).
+- x describes the problem (`traits`): how far it is a table, or words; how diffuse its rows are; the labels per class.
+- e(j) is the evidence for a candidate (`blend`): the share of held-out labels that it finds, weighed by their number;
+  and while those are few, how much edge weight crosses its classes.
+- The mean is over the unlabelled rows, so γ leans the answer towards classes of equal size.
+- θ and β are in `fitted`. benchmarks/fit_priors.py writes them, and judges them on sets that it leaves out.
 
-The other candidates (`candidates`) each give a vote V(j). At present there is one, the softmax of a linear
-discriminant that is fitted to the labels alone.
+In the first round (`candidates`), `wnll` competes with linear models, trees and others, on several forms of the rows
+(`views`). In the second (`pipeline`), that answer is blended in the same way with what can be learnt from it: a
+discriminant, class centroids (`guesses`), and `wnll` on a graph rebuilt in the discriminant's metric (`second_graph`).
 
-The blend (`blend`) tries a few mixtures w of the candidates on held-out labels. If one gets h(w) of them right,
+Numbers and tags (`values`) take one round, with γ = 0. There V(j) is an estimate of the numbers, or a tag's scores
+standardised over the rows, and e(j) comes from the held-out squared error. `tag_odds` turns S into the tags' chances.
 
-    posterior(w) ∝ prior(w)·exp(0.7·h(w)),        w* = Σ posterior(w)·w,        S = w*(0)·G + Σ w*(j)·V(j).
+Without features, or under a metric other than the Euclidean and the cosine, the answer is that of `wnll` alone; for
+classes, as `graph_vote` corrects it.
 
-A second discriminant is then fitted to the classes that S gives. It casts a vote D, and defines a metric in which the
-classes are rounder and farther apart. With G' the vote of a graph rebuilt in that metric (`second_graph`),
-
-    scores = (S + w*(0)·G') / (1 + w*(0)) + 0.2·D,        or S + 0.2·D without a second graph.
-
-Without features, or under a metric other than the Euclidean and the cosine, the scores are G. docs/defaults.md names
-the data on which the constants were chosen.
-
-To add a learner, write a `Candidate`, and give it a column in the mixtures of `candidates.choose_candidates`.
+To add a learner, list it in `candidates.choose_candidates`, name it in `summary`, and fit the priors again.
 """
 
 from graphssl.pipelines.default.pipeline import DefaultPipeline
-from graphssl.pipelines.default.second_graph import SecondGraph
+from graphssl.pipelines.default.second_graph import DEFAULT_GRAPH, SecondGraph
+from graphssl.pipelines.default.values import ValuePipeline
 
-__all__ = ["DefaultPipeline", "SecondGraph"]
+__all__ = ["DEFAULT_GRAPH", "DefaultPipeline", "SecondGraph", "ValuePipeline"]

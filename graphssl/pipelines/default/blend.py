@@ -1,71 +1,171 @@
-"""Shares the vote among the candidates, by how they do on held-out labels. It knows nothing of what they are."""
+"""Weighs votes by their evidence, and adds them up. It knows nothing of what cast them."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from graphssl.confidence.folds import Checks, folds
 from graphssl.methods import Problem
-from graphssl.pipelines.default.candidates import Candidates
+from graphssl.pipelines.default.candidates import Candidate, Trial, choose_candidates
+from graphssl.pipelines.default.priors import Prior, Terms
+from graphssl.pipelines.default.views import Views
+from graphssl.pipelines.default.votes import Vote, lead_of
 from graphssl.pipelines.solver import Screen
 from graphssl.runtime.progress import quiet
+from graphssl.runtime.rows import row_blocks
+from graphssl.runtime.threads import run_tasks
 
-EVIDENCE = 0.7  # how far one more held-out label right moves a mixture's log-odds: it about doubles the odds
+SHARPNESS = 8  # a held-out label counts as found, by degrees, once its class leads by a quarter of the usual lead
+FEW_CHECKS = 10  # with so many, held-out labels and the unlabelled rows each have half of their say
+MOST_CHECKS = 300  # the priors were fitted to no more, so further ones sharpen the evidence but add no weight
+CUT_FLOORS = {"cut": 0.02, "clean cut": 0.001}  # the second tells a few crossing edges from none
+SMALLEST_SHARE = 0.02  # a candidate with less of the vote is not worth a pass over the rows
+LARGEST_VOTE = 10  # usual leads; a linear model gives a wild row far more, which must not set any scale
+PARTS = 10  # each tenth of the held-out labels is checked under the shares that the others choose
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOutVotes:
+class HeldOut:
     """Every candidate's votes for h held-out labels."""
 
-    candidates: Candidates
     places: np.ndarray  # (h,) in `Problem.rows`
-    fold_numbers: np.ndarray  # (h,)
     truth: np.ndarray  # (h,)
-    weights: np.ndarray  # (h,) each label's weight against the mean of all labels
-    votes: np.ndarray  # (candidates, h, c), the graph's first
+    weights: np.ndarray  # (h,) half by label and half by class, as accuracy and balanced accuracy would have them
+    votes: dict[str, np.ndarray]  # (h, c) each
+    means: dict[str, np.ndarray]  # (h, c) each: the vote's mean over the unlabelled rows, in the label's fold
 
-    def is_right(self, mixture: np.ndarray) -> np.ndarray:
-        return np.tensordot(mixture, self.votes, 1).argmax(axis=1) == self.truth
-
-    def best_mixture(self, is_counted: np.ndarray | bool = True) -> np.ndarray:
-        """w*, the posterior mean of the mixtures, given the labels that an (h,) mask counts."""
-        mixtures = self.candidates.mixtures
+    def evidence(self, is_counted: np.ndarray | bool = True) -> dict[str, dict[str, float]]:
+        """For each candidate, the share of labels that it finds, times two measures of how many they are."""
         weights = np.where(is_counted, self.weights, 0)
-        hits = np.array([self.is_right(mixture) @ weights for mixture in mixtures])
-        odds = self.candidates.prior_odds * np.exp(EVIDENCE * (hits - hits.max()))
-        return odds @ mixtures / odds.sum()
+        count = effective_count(weights)
+        evidence = {}
+        for name, votes in self.votes.items():
+            found = softmax(SHARPNESS * votes, axis=1)[np.arange(len(votes)), self.truth]
+            evidence[name] = by_count(found @ weights / (weights.sum() or 1), count)
+        return evidence
 
-    def checks_of(self, mixture: np.ndarray) -> Checks:
-        return Checks(self.places, self.is_right(mixture))
-
-    def cross_fitted_checks(self) -> Checks:
-        """Each fold is judged under the mixture that the other folds choose."""
+    def checks(self, prior: Prior, terms: Terms) -> Checks:
+        """Whether the blend finds each label, which has had no say in the shares that it is checked under."""
         is_right = np.empty(len(self.places), bool)
-        for number in np.unique(self.fold_numbers):
-            is_in_fold = self.fold_numbers == number
-            is_right[is_in_fold] = self.is_right(self.best_mixture(~is_in_fold))[is_in_fold]
+        levelling = prior.levelling(terms)
+        parts = np.arange(len(self.places)) % PARTS
+        for part in np.unique(parts):
+            own = parts == part
+            shares = prior.shares(terms, self.evidence(~own))
+            scores = sum(shares[name] * (self.votes[name][own] - levelling * self.means[name][own]) for name in shares)
+            is_right[own] = np.argmax(scores, axis=1) == self.truth[own]
         return Checks(self.places, is_right)
 
+    def checks_of(self, name: str) -> Checks:
+        return Checks(self.places, self.votes[name].argmax(axis=1) == self.truth)
 
-def hold_out(problem: Problem, candidates: Candidates, screen: Screen | None = None) -> HeldOutVotes | None:
-    """Fit every candidate to every fold. None if no label can be spared."""
-    places = []
-    votes = []
+
+def effective_count(weights: np.ndarray) -> float:
+    """Kish's: the number of equal checks that would say as much."""
+    return min(MOST_CHECKS, float(weights.sum() ** 2 / (weights @ weights or 1)))
+
+
+def by_count(merit: float, count: float) -> dict[str, float]:
+    """A held-out figure as evidence: once growing as its standard error shrinks, and once levelling off."""
+    return {"held out": merit * np.sqrt(count), "held out, few": merit * FEW_CHECKS * count / (count + FEW_CHECKS)}
+
+
+def hold_out(problem: Problem, views: Views, screen: Screen | None = None) -> HeldOut:
+    """Fit every candidate to every fold."""
+    candidates = choose_candidates(views)
+    classes = problem.targets.shape[1]
+    places = [np.empty(0, int)]
+    votes = {name: [np.empty((0, classes))] for name in candidates}
+    means = {name: [np.empty((0, classes))] for name in candidates}
     for part, held_out in folds(problem):
-        rows = problem.rows[held_out]
+        places.append(held_out)
         with quiet():
             screened = screen(part) if screen else part
-            graph_votes = candidates.graph.held_out_votes(screened, rows)
-            votes.append([graph_votes, *(other.held_out_votes(screened, rows) for other in candidates.others)])
-        places.append(held_out)
-    if not places:
-        return None
+            for name, scores in _scores_in_fold(screened, problem.rows[held_out], views, candidates):
+                votes[name].append(scores[: len(held_out)])
+                means[name].append(np.tile(mean_vote(scores[len(held_out) :]), (len(held_out), 1)))
     held_out = np.concatenate(places)
-    return HeldOutVotes(
-        candidates=candidates,
+    truth = problem.targets[held_out].argmax(axis=1)
+    totals = problem.weighted_targets.sum(axis=0)
+    return HeldOut(
         places=held_out,
-        fold_numbers=np.repeat(np.arange(len(places)), [len(fold) for fold in places]),
-        truth=problem.targets[held_out].argmax(axis=1),
-        weights=problem.trust[held_out] / problem.trust.mean(),
-        votes=np.concatenate(votes, axis=1),
+        truth=truth,
+        weights=problem.trust[held_out] * (1 / totals.sum() + 1 / (classes * totals[truth])),
+        votes={name: np.concatenate(parts) for name, parts in votes.items()},
+        means={name: np.concatenate(parts) for name, parts in means.items()},
     )
+
+
+def _scores_in_fold(
+    problem: Problem, rows: np.ndarray, views: Views, candidates: Mapping[str, Candidate]
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each candidate's V for the held-out rows, and below them for a few unlabelled ones."""
+    trial = Trial(problem, views)
+    for name, candidate in candidates.items():
+        scores = candidate(trial).at(np.concatenate([rows, views.few]))
+        yield name, (scores - scores.mean(axis=1, keepdims=True)) / lead_of(scores[len(rows) :])
+
+
+class Ballot:
+    """The votes of one round, with all that bears on their shares.
+
+    Args:
+        votes: The first is a matrix of scores, which `count` overwrites.
+        views: Of the rows that they are for.
+        terms: x.
+        held_out: Where the round has held labels out.
+
+    Attributes:
+        probed: V for the probe's rows, by candidate.
+        evidence: e, by candidate.
+    """
+
+    def __init__(self, votes: dict[str, Vote], views: Views, terms: Terms, held_out: HeldOut | None = None) -> None:
+        self.votes = votes
+        self.terms = terms
+        self.probed = {}
+        self.evidence = held_out.evidence() if held_out else {name: {} for name in votes}
+        self._leads = {}
+        fading = FEW_CHECKS / (FEW_CHECKS + (len(held_out.places) if held_out else 0))
+        for name, vote in votes.items():
+            scores = vote.at(views.probe)
+            self._leads[name] = lead_of(scores)
+            self.probed[name] = (scores - scores.mean(axis=1, keepdims=True)) / self._leads[name]
+            cuts = _cuts(scores.argmax(axis=1), vote.at(views.partners).argmax(axis=1))
+            self.evidence[name] |= {term: fading * cut for term, cut in cuts.items()}
+
+    def count(self, prior: Prior) -> tuple[np.ndarray, dict[str, float]]:
+        """The (n, c) blend, with rows of mean 0, and the shares that went into it."""
+        shares = prior.shares(self.terms, self.evidence)
+        first, *others = self.votes
+        scores = self.votes[first].view.matrix
+        scores *= shares[first] / self._leads[first]
+        used = [name for name in others if shares[name] >= SMALLEST_SHARE]
+        for name in used:
+            vote = self.votes[name]
+            vote.view.add(vote.model, shares[name] / self._leads[name], scores)
+        mean = sum(shares[name] * mean_vote(self.probed[name]) for name in (first, *used))
+        shift = prior.levelling(self.terms) * mean
+
+        def level(rows: slice) -> None:
+            block = scores[rows]
+            block -= shift + block.mean(axis=1, keepdims=True)
+            block /= np.maximum(1, block.max(axis=1, keepdims=True) / LARGEST_VOTE)
+
+        run_tasks(level, row_blocks(scores))
+        return scores, shares
+
+
+def mean_vote(votes: np.ndarray) -> np.ndarray:
+    """(c,) over a sample of rows, of which the wild ones are drawn in."""
+    return np.asarray(np.clip(votes, -LARGEST_VOTE, LARGEST_VOTE).mean(axis=0))
+
+
+def _cuts(classes: np.ndarray, of_neighbours: np.ndarray) -> dict[str, float]:
+    """The logarithm of the share of edge weight that crosses classes, against what chance would give."""
+    shares = np.bincount(classes) / len(classes)
+    crossing = np.mean(classes != of_neighbours)
+    by_chance = 1 - shares @ shares
+    return {term: float(np.log((crossing + floor) / (by_chance + floor))) for term, floor in CUT_FLOORS.items()}

@@ -1,92 +1,154 @@
-"""The learners that may have a vote, and the mixtures of them that are worth trying."""
+"""The learners of the first round. Each takes a problem and the views of its rows, and returns a vote."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.features.features import Features
 from graphssl.learners.discriminant import fit_labels
-from graphssl.methods import Problem
-from graphssl.pipelines.default.graph_vote import GUESS_WEIGHT, fit_to_answer, graph_vote
-from graphssl.pipelines.default.votes import FOLD_SCALE_ROWS, SCALE_ROWS, add_votes, votes_for
+from graphssl.learners.forest import fit_forest
+from graphssl.learners.linear_ridge import fit_linear_ridge
+from graphssl.learners.naive_bayes import fit_naive_bayes
+from graphssl.methods import Problem, Solution
+from graphssl.pipelines.default.graph_vote import graph_vote
+from graphssl.pipelines.default.guesses import fit_to_answer
+from graphssl.pipelines.default.views import View, Views
+from graphssl.pipelines.default.votes import Vote, softened
+from graphssl.runtime.lazy import lazy
 from graphssl.runtime.rows import Step, sample_rows
-from graphssl.runtime.tensors import beside
-
-# The shares of the vote that the linear model may get, and the prior odds of each.
-LINEAR_SHARES = np.array([0.0, 0.25, 0.5, 0.75, 1.0])
-LINEAR_ODDS = np.array([1, 0.15, 0.05, 0.02, 0.02])
-# In a table of mixed units, nearness says less: any column may be beside the point.
-TABLE_LINEAR_ODDS = np.array([0.3, 0.5, 1, 1, 1])
+from graphssl.runtime.tensors import Block, beside
 
 LIGHTEST_LABEL = 0.1  # of the heaviest in its class. The discriminant takes no weights, so it leaves out lighter ones.
+TREES = 100  # where single columns decide; scikit-learn's default too
+TRIES = 2  # times the usual √d columns per node; the other learners already heed every column
+FEWEST_TREES = 10  # where they hardly do, a smaller forest would only add noise
+MOST_TREE_LABELS = 20_000  # a forest takes 24 bytes per label and tree, so 48 MB at most
 
 
-class Candidate(Protocol):
-    """A learner that competes with the graph. Its votes have size 1; see `votes`."""
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A problem, or one of its folds, with what the candidates share."""
 
-    name: str  # for the summary
+    problem: Problem
+    views: Views
 
-    def held_out_votes(self, problem: Problem, rows: np.ndarray) -> np.ndarray:
-        """(len(rows), c) from a fit to the problem's labels, for labelled rows that a fold has taken out of it."""
+    @lazy
+    def on_graph(self) -> Solution:
+        return graph_vote(replace(self.problem, graph=self.views.graph))
 
-    def add_votes(self, problem: Problem, weight: float, scores: np.ndarray) -> None:
-        """Fit to the problem's labels, and add `weight` times the votes for every row to the (n, c) scores."""
-
-
-class GraphCandidate:
-    """The graph in a fold. It stands for all that follows from its answer, so the vote D is included."""
-
-    def __init__(self, features: Features) -> None:
-        self._compact = features.compact
-        self._sample = sample_rows(self._compact, FOLD_SCALE_ROWS)
-
-    def held_out_votes(self, problem: Problem, rows: np.ndarray) -> np.ndarray:
-        scores = graph_vote(problem).scores
-        model, _ = fit_to_answer(problem, scores, self._compact)
-        return scores[rows] + GUESS_WEIGHT * votes_for(self._compact[rows], model, self._sample)
+    @lazy
+    def balanced_weights(self) -> np.ndarray:
+        """(l,) the labels' weights, scaled so that each class has the same total, and the mean is 1."""
+        totals = self.problem.weighted_targets.sum(axis=0)
+        weights = self.problem.weighted_targets @ (1 / np.where(totals > 0, totals, 1))
+        return np.asarray(weights / weights.mean())
 
 
-class LinearCandidate:
-    """A discriminant of the labelled rows alone, on features that have lost nothing to a projection."""
-
-    name = "a linear model of the labels"
-
-    def __init__(self, features: Features, labelled: np.ndarray) -> None:
-        self._features = features
-        self._labelled = labelled
-        self._known = features.unreduced(features.source[labelled])
-        self._sample = features.unreduced(sample_rows(sample_rows(features.source, SCALE_ROWS), FOLD_SCALE_ROWS))
-
-    def held_out_votes(self, problem: Problem, rows: np.ndarray) -> np.ndarray:
-        return votes_for(self._known[np.searchsorted(self._labelled, rows)], self._fit(problem), self._sample)
-
-    def add_votes(self, problem: Problem, weight: float, scores: np.ndarray) -> None:
-        model = self._fit(problem)
-        unreduced = self._features.unreduced
-        add_votes(scores, weight, lambda block: model(unreduced(block)), self._features.source)
-
-    def _fit(self, problem: Problem) -> Step:
-        weighted = problem.weighted_targets
-        is_used = (weighted >= LIGHTEST_LABEL * weighted.max(axis=0)).any(axis=1)
-        known = self._known[np.searchsorted(self._labelled, problem.rows[is_used])]
-        origin = 0 if sp.issparse(known) else known.mean(axis=0)
-        model = fit_labels(known - origin, problem.targets[is_used], self._features.spreads)
-        return lambda rows: model(rows - beside(rows, origin))
+Candidate = Callable[[Trial], Vote]
 
 
-class Candidates(NamedTuple):
-    graph: GraphCandidate
-    others: list[Candidate]
-    mixtures: np.ndarray  # (m, 1 + len(others)) shares of the vote, the graph's first; each row sums to 1
-    prior_odds: np.ndarray  # (m,)
+def choose_candidates(views: Views) -> dict[str, Candidate]:
+    """The learners that are worth their time on these rows, the graph first."""
+    candidates: dict[str, Candidate] = {"graph": _graph, "linear": _linear}
+    if views.can_smooth:
+        candidates["smoothed"] = _smoothed
+    if views.has_links:
+        candidates["smoothed graph"] = _smoothed_graph
+        candidates["two steps"] = _two_steps
+        candidates["surroundings"] = _surroundings
+    else:
+        candidates["guesses"] = _guesses
+    if _tree_count(views) >= FEWEST_TREES:
+        candidates["trees"] = _trees
+        candidates |= {"linked trees": _linked_trees} if views.has_links else {"bayes": _bayes}
+    return candidates
 
 
-def choose_candidates(features: Features, labelled: np.ndarray) -> Candidates:
-    """The learners that suit these features. `labelled` lists every row that any fold may fit to."""
-    return Candidates(
-        graph=GraphCandidate(features),
-        others=[LinearCandidate(features, labelled)],
-        mixtures=np.column_stack([1 - LINEAR_SHARES, LINEAR_SHARES]),
-        prior_odds=TABLE_LINEAR_ODDS**features.table_share * LINEAR_ODDS ** (1 - features.table_share),
+def some_labels(problem: Problem, most: int) -> np.ndarray:
+    """The places of a sample of the labels, in which each column of the targets has its largest value."""
+    return np.union1d(sample_rows(np.arange(len(problem.rows)), most), problem.targets.argmax(axis=0))
+
+
+def _graph(trial: Trial) -> Vote:
+    return Vote(View(trial.on_graph.scores))
+
+
+def _guesses(trial: Trial) -> Vote:
+    compact = trial.views.compact
+    model, _ = fit_to_answer(trial.problem, trial.on_graph.scores, compact.matrix)
+    return softened(compact, model, trial.views.few)
+
+
+def _smoothed_graph(trial: Trial) -> Vote:
+    return Vote(View(graph_vote(replace(trial.problem, graph=trial.views.smoothed_graph)).scores))
+
+
+def _smoothed(trial: Trial) -> Vote:
+    return _ridge(trial, trial.views.smoothed)
+
+
+def _two_steps(trial: Trial) -> Vote:
+    return _ridge(trial, trial.views.two_steps)
+
+
+def _surroundings(trial: Trial) -> Vote:
+    return _ridge(trial, trial.views.surroundings)
+
+
+def _ridge(trial: Trial, view: View) -> Vote:
+    return Vote(view, fit_linear_ridge(view.at(trial.problem.rows), trial.problem.targets, trial.balanced_weights))
+
+
+def _linear(trial: Trial) -> Vote:
+    """A discriminant that presumes classes of equal size."""
+    problem = trial.problem
+    views = trial.views
+    weighted = problem.weighted_targets
+    is_used = (weighted >= LIGHTEST_LABEL * weighted.max(axis=0)).any(axis=1)
+    known = views.unreduced.at(problem.rows[is_used])
+    targets = problem.targets[is_used]
+    origin = None if sp.issparse(known) else known.mean(axis=0)
+    model = fit_labels(known if origin is None else known - origin, targets, views.features.spreads)
+    model.intercepts -= np.log(np.maximum(targets.sum(axis=0), 1))
+    return softened(views.unreduced, model if origin is None else partial(_about, origin, model), views.few)
+
+
+def _about(origin: np.ndarray, model: Step, rows: Block) -> Block:
+    return model(rows - beside(rows, origin))
+
+
+def _trees(trial: Trial) -> Vote:
+    return _forest(trial, trial.views.columns)
+
+
+def _linked_trees(trial: Trial) -> Vote:
+    return _forest(trial, trial.views.surroundings)
+
+
+def _forest(trial: Trial, view: View) -> Vote:
+    problem = trial.problem
+    places = some_labels(problem, MOST_TREE_LABELS)
+    known = view.at(problem.rows[places])
+    forest = fit_forest(
+        known,
+        problem.targets[places],
+        trial.balanced_weights[places],
+        trees=_tree_count(trial.views),
+        tries=TRIES * np.sqrt(known.shape[1]),
+        seed=problem.random_state,
     )
+    return Vote(view, forest)
+
+
+def _bayes(trial: Trial) -> Vote:
+    problem = trial.problem
+    views = trial.views
+    memberships = problem.weighted_targets / problem.trust.mean()
+    model = fit_naive_bayes(views.columns.at(problem.rows), memberships, views.columns.at(views.probe))
+    return softened(views.columns, model, views.few)
+
+
+def _tree_count(views: Views) -> int:
+    return round(TREES * views.traits.by_column)

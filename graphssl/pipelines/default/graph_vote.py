@@ -1,20 +1,45 @@
-"""The graph's vote G, and the discriminant that is fitted to an answer."""
+"""The graph's vote: the scores U of `wnll`, corrected for having few labels.
+
+With b(k) the background level of class k, a low percentile of its column, m(k) the column's mean, and size(S) the mean
+distance of an entry from its row's mean,
+
+    G = (1 - r)·(U - b) / size(U - b) + r·(U / m) / size(U / m),        r = 0.4 + 0.6·min(1, Σb).
+
+A graph that was built from the features has its weights raised to a power from 1 to 2 first, which lets the nearest
+neighbours count for more. That pays where the rows lie on a thin surface, and costs where they are diffuse.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
-from graphssl.learners.discriminant import Linear, fit_guesses
+from graphssl.features.ramps import ramp
+from graphssl.graphs import Graph
+from graphssl.graphs.edges import with_values
 from graphssl.methods import WNLL, Problem, Solution
-from graphssl.pipelines.default.votes import size_of
-from graphssl.runtime.rows import Matrix, row_blocks, sample_rows
+from graphssl.runtime.rows import row_blocks, sample_rows
 from graphssl.runtime.threads import run_tasks
 
 BACKGROUND_PERCENTILE = 3  # low enough to fall outside a class's own rows, unless it has nearly all of them
 RELATIVE_WEIGHT = 0.4  # the least value of r
-GUESS_WEIGHT = 0.2  # of the vote D, which is small because it was fitted to the answer that it joins
-# Samples that bound the time: for a percentile and a mean per class, and for a covariance of up to 128 columns.
-LEVEL_ROWS = 2048
-GUESS_ROWS = 8192
+LEVEL_ROWS = 2048  # enough for a percentile and a mean per class
 SMALL_ROWS = 2000  # up to here, a hundred times the solver's precision costs next to nothing
+# `Traits.diffuse`, over which the power rises. Squares gained 1.6 points on 19 sets of signals, nearly all below 0.65,
+# and lost 0.4 on ten of text embeddings, all above it.
+SHARP = (0.8, 0.65)
+LIGHTEST = 1e-5  # of a heavy edge; a wider range slows the solver
+
+
+def sharpened(graph: Graph, diffuse: float) -> Graph:
+    """The same edges, with their weights raised to the power that suits rows this diffuse."""
+    power = 1 + ramp(diffuse, SHARP)
+    weights = graph.weights.data
+    if power == 1 or not len(weights):
+        return graph
+    raised = weights / np.quantile(sample_rows(weights, LEVEL_ROWS), 0.9).astype(weights.dtype)
+    np.minimum(raised, 1 / LIGHTEST, out=raised)
+    np.power(raised, power, out=raised)
+    return replace(graph, weights=with_values(graph.weights, np.maximum(raised, LIGHTEST, out=raised)))
 
 
 def graph_vote(problem: Problem) -> Solution:
@@ -41,11 +66,6 @@ def graph_vote(problem: Problem) -> Solution:
     return Solution(scores, solution.convergence, is_signed=True)
 
 
-def fit_to_answer(problem: Problem, scores: np.ndarray, compact: Matrix) -> tuple[Linear, np.ndarray]:
-    """A discriminant of the classes that the scores give, and the (d, d) map into its metric."""
-    one_label_per_class = problem.rows[problem.targets.argmax(axis=0)]
-    rows = np.union1d(sample_rows(np.flatnonzero(problem.is_reached), GUESS_ROWS), one_label_per_class)
-    guesses = scores[rows].argmax(axis=1)
-    is_given = problem.is_labelled[rows]
-    guesses[is_given] = problem.targets[np.searchsorted(problem.rows, rows[is_given])].argmax(axis=1)
-    return fit_guesses(compact[rows], guesses, scores.shape[1])
+def size_of(scores: np.ndarray) -> float:
+    """The mean distance of a score from its row's mean."""
+    return float(np.abs(scores - scores.mean(axis=1, keepdims=True)).mean()) or 1.0

@@ -1,24 +1,31 @@
-"""The steps of the default, in order."""
+"""The steps of the default for classes, in order."""
 
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from graphssl.confidence.accuracy import FEWEST_CHECKS, hit_rate
 from graphssl.confidence.folds import Checks
-from graphssl.features.features import Features
 from graphssl.learners.discriminant import fit_labels
-from graphssl.methods import WNLL, Method, Problem
-from graphssl.pipelines.default.blend import hold_out
-from graphssl.pipelines.default.candidates import Candidate, choose_candidates
-from graphssl.pipelines.default.graph_vote import GUESS_WEIGHT, fit_to_answer, graph_vote
+from graphssl.linalg import Convergence
+from graphssl.methods import WNLL, Method, Problem, Solution
+from graphssl.pipelines.default.blend import Ballot, HeldOut, hold_out
+from graphssl.pipelines.default.candidates import Trial, choose_candidates
+from graphssl.pipelines.default.graph_vote import graph_vote, sharpened
+from graphssl.pipelines.default.guesses import fit_centroids, fit_to_answer
+from graphssl.pipelines.default.priors import Prior
 from graphssl.pipelines.default.second_graph import SecondGraph
-from graphssl.pipelines.default.votes import add_votes
+from graphssl.pipelines.default.summary import LABELS_ALONE, describe_baselines, describe_shares
+from graphssl.pipelines.default.traits import describe_problem
+from graphssl.pipelines.default.views import View, Views, views_of
+from graphssl.pipelines.default.votes import Vote, softened
 from graphssl.pipelines.solver import Fit, Screen, check_by_refitting
 from graphssl.runtime.rows import Matrix, collect
 
-SMALLEST_SHARE = 0.05  # a candidate with no more of the vote is not worth a pass over the rows
-UNHELPFUL_SHARE = 0.25  # the summary says so if the graph gets less
+# The second round holds no labels out. Its evidence is the share that like candidates earned in the first.
+KIN = {"discriminant": ("guesses", "linear"), "centroids": ("smoothed",), "second graph": ("graph", "guesses")}
+SMALLEST_KIN = 0.05  # keeps the logarithm finite
 
 
 @dataclass(frozen=True)
@@ -32,52 +39,76 @@ class DefaultPipeline:
         return WNLL()
 
     def fit(self, problem: Problem) -> Fit:
-        features = _coordinates(problem)
-        if features is None:
+        views = views_of(problem)
+        if views is None:
             return Fit(graph_vote(problem), "auto")
 
-        candidates = choose_candidates(features, problem.rows)
-        held_out = hold_out(problem, candidates)
-        graph_alone = np.eye(1 + len(candidates.others))[0]
-        mixture = held_out.best_mixture() if held_out else graph_alone
-        graph_share, *shares = mixture.tolist()
-        voters = [pair for pair in zip(candidates.others, shares, strict=True) if pair[1] > SMALLEST_SHARE]
-
-        solution = graph_vote(problem)
-        scores = solution.scores
-        if voters:
-            scores *= graph_share
-        for candidate, share in voters:
-            candidate.add_votes(problem, share, scores)
-
-        guess_model, stretch = fit_to_answer(problem, scores, features.compact)
-        second_graph = self.second_graph if len(problem.rows) < len(problem.graph) else None
-        if second_graph:
-            second = graph_vote(replace(problem, graph=second_graph.build(features, stretch, problem.rows)))
-            second.scores *= graph_share
-            scores += second.scores
-            scores /= 1 + graph_share
-            solution.convergence = solution.convergence.worst(second.convergence)
-        add_votes(scores, GUESS_WEIGHT, guess_model, features.compact)
-
+        prior = first_prior(views)
+        held_out = hold_out(problem, views)
+        ballot, convergence = first_round(problem, views, held_out)
+        checks = held_out.checks(prior, ballot.terms)
+        scores, shares = ballot.count(prior)
+        second_shares = None
+        # With links, the second round runs only on request: it lost a quarter of a point on ten graphs.
+        if self.second_graph or not views.has_links:
+            ballot, second_convergence = self.second_round(problem, views, scores, shares)
+            scores, second_shares = ballot.count(Prior.named("features again"))
+            convergence = convergence.worst(second_convergence)
         return Fit(
-            solution,
-            _describe(graph_share, voters, second_graph is not None),
-            checks=held_out.checks_of(mixture) if held_out else Checks(),
-            second_opinion=partial(_classes_without_the_graph, problem, features.compact),
-            blends_linear_models=True,
+            Solution(scores, convergence, is_signed=True),
+            describe_shares(shares, held_out.evidence(), second_shares),
+            checks=checks,
+            second_opinion=partial(_classes_without_the_graph, problem, views.compact.matrix),
+            is_blend=True,
+            baselines=_baselines(held_out, problem, scores[views.probe].argmax(axis=1)),
         )
 
+    def second_round(
+        self, problem: Problem, views: Views, scores: np.ndarray, shares: dict[str, float]
+    ) -> tuple[Ballot, Convergence]:
+        """The first round's answer, and the votes of what learns from it."""
+        view = views.smoothed if views.has_links else views.compact
+        discriminant, stretch = fit_to_answer(problem, scores, view.matrix)
+        votes = {"answer": Vote(View(scores)), "discriminant": softened(view, discriminant, views.few)}
+        if views.can_smooth:
+            votes["centroids"] = Vote(views.smoothed, fit_centroids(problem, scores, views.smoothed.matrix))
+        convergence = Convergence()
+        if self.second_graph and len(problem.rows) < len(problem.graph):
+            graph = self.second_graph.build(view.matrix, stretch, views.features.direction_share, problem.rows)
+            graph = sharpened(graph, views.traits.diffuse)
+            solution = graph_vote(replace(problem, graph=graph))
+            votes["second graph"] = Vote(View(solution.scores))
+            convergence = solution.convergence
+        terms = describe_problem(views.traits, problem)
+        ballot = Ballot(votes, views, terms)
+        for name in votes.keys() & KIN.keys():
+            ballot.evidence[name]["kin"] = np.log(sum(shares.get(kin, 0) for kin in KIN[name]) + SMALLEST_KIN)
+        return ballot, convergence
+
     def cross_validate(self, problem: Problem, screen: Screen | None = None) -> Checks:
-        features = _coordinates(problem)
-        if features is None:
+        views = views_of(problem)
+        if views is None:
             return check_by_refitting(problem, graph_vote, self.method.cost, screen)
-        held_out = hold_out(problem, choose_candidates(features, problem.rows), screen)
-        return held_out.cross_fitted_checks() if held_out else Checks()
+        held_out = hold_out(problem, views, screen)
+        return held_out.checks(first_prior(views), describe_problem(views.traits, problem))
 
 
-def _coordinates(problem: Problem) -> Features | None:
-    return problem.points.coordinates if problem.points else None
+def first_prior(views: Views) -> Prior:
+    return Prior.named("links" if views.has_links else "features")
+
+
+def first_round(problem: Problem, views: Views, held_out: HeldOut | None) -> tuple[Ballot, Convergence]:
+    """Every candidate, fitted to all the labels."""
+    trial = Trial(problem, views)
+    votes = {name: candidate(trial) for name, candidate in choose_candidates(views).items()}
+    return Ballot(votes, views, describe_problem(views.traits, problem), held_out), trial.on_graph.convergence
+
+
+def _baselines(held_out: HeldOut, problem: Problem, predicted: np.ndarray) -> str:
+    if len(held_out.places) < FEWEST_CHECKS:
+        return ""
+    names = [name for name in held_out.votes if name in LABELS_ALONE]
+    return describe_baselines({name: hit_rate(held_out.checks_of(name), problem, predicted).rate for name in names})
 
 
 def _classes_without_the_graph(problem: Problem, compact: Matrix) -> np.ndarray:
@@ -86,12 +117,3 @@ def _classes_without_the_graph(problem: Problem, compact: Matrix) -> np.ndarray:
     model = fit_labels(known - origin, problem.targets, np.ones(compact.shape[1]))
     model.intercepts -= origin @ model.slopes
     return collect(compact, lambda block: model(block).argmax(axis=1))
-
-
-def _describe(graph_share: float, voters: list[tuple[Candidate, float]], has_second_graph: bool) -> str:
-    if graph_share < UNHELPFUL_SHARE:
-        shares = " and ".join(f"{candidate.name} has {share:.0%} of the vote" for candidate, share in voters)
-        return f"auto: the graph does not help here, so {shares}"
-    graphs = "wnll on this graph and one in a learned metric" if has_second_graph else "wnll"
-    shares = "".join(f", with {share:.0%} of the vote to {candidate.name}" for candidate, share in voters)
-    return f"auto: {graphs}{shares}"

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphssl.features.features import Features
 from graphssl.features.outliers import ordinary_rows
 from graphssl.features.spectrum import LIFT
 from graphssl.graphs import KNN, Constructor, Graph, Points
@@ -14,6 +13,7 @@ from graphssl.neighbors import Search
 from graphssl.runtime.rows import Matrix, map_rows, sample_rows
 from graphssl.runtime.tensors import Block, namespace
 
+DEFAULT_GRAPH = KNN(k=15, weights="self-tuning")  # docs/defaults.md names the data on which it was chosen
 MOST_ROWS = 4_000_000  # beyond, the point or so that it gains is not worth twice the time and more memory
 RECALL = 0.9  # unless the caller names one: this graph is one vote of several, so a rougher search serves
 
@@ -32,9 +32,9 @@ class SecondGraph:
         own_search = replace(search, metric="euclidean", recall=recall or RECALL)
         return cls(KNN(k=first.k, weights=first.weights), own_search, connect)
 
-    def build(self, features: Features, stretch: np.ndarray, labelled: np.ndarray) -> Graph:
-        """The graph over the (n, d) compact features after the (d, d) map `stretch`."""
-        points = Points(_stretched(features.compact, stretch, features.direction_share), self.search)
+    def build(self, compact: Matrix, stretch: np.ndarray, direction_share: float, labelled: np.ndarray) -> Graph:
+        """The graph over (n, d) compact features after the (d, d) map `stretch`."""
+        points = Points(_stretched(compact, stretch, direction_share), self.search)
         graph = self.constructor.build(points)
         if self.connect:
             graph = connect_graph(graph, points, labelled)

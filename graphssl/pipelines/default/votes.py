@@ -1,47 +1,47 @@
 """Puts the outputs of different learners on one scale."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from graphssl.features.outliers import ordinary_rows
-from graphssl.runtime.rows import Matrix, Step, sample_rows, visit
+from graphssl.pipelines.default.graph_vote import size_of
+from graphssl.pipelines.default.views import View
+from graphssl.runtime.rows import Step
+from graphssl.runtime.rows.base import chained, unchanged
 from graphssl.runtime.tensors import Block, as_float32, namespace
 
 # Log-odds of a greater size are scaled down to it. A model that is that sure would vote 0 or 1 and nothing between.
 LARGEST_LOG_ODDS = 8
-# Rows whose log-odds set the scale of a model's votes: in the answer, and in each of the several folds.
-SCALE_ROWS = 1024
-FOLD_SCALE_ROWS = 256
 
 
-def size_of(scores: np.ndarray) -> float:
-    """The mean distance of a score from its row's mean."""
-    return float(np.abs(scores - scores.mean(axis=1, keepdims=True)).mean()) or 1.0
+@dataclass(frozen=True, eq=False)
+class Vote:
+    """A fitted learner: a model that gives c scores for each row of a view."""
+
+    view: View
+    model: Step = unchanged
+
+    def at(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self.model(self.view.at(rows)), float)
 
 
-def add_votes(scores: np.ndarray, weight: float, model: Step, features: Matrix) -> None:
-    """Add to the (n, c) scores, in place, the votes of a model that gives log-odds for rows of the features."""
-    vote = _voter(model(sample_rows(features, SCALE_ROWS)))
-
-    def add(rows: slice, votes: np.ndarray) -> None:
-        scores[rows] += votes
-
-    visit(features, lambda block: weight * vote(model(block)), add)
+def lead_of(scores: np.ndarray) -> float:
+    """How far a row's best score lies above its mean, on average."""
+    leads = scores.max(axis=1) - scores.mean(axis=1)
+    usual = np.quantile(leads, 0.9)
+    return float(np.minimum(leads, 10 * usual or np.inf).mean()) or 1.0  # a wild row must not set the scale
 
 
-def votes_for(rows: Matrix, model: Step, sample: Matrix) -> np.ndarray:
-    """The model's votes for a few rows, on the scale that a sample of all rows sets."""
-    return np.asarray(_voter(model(sample))(model(rows)))
+def softened(view: View, log_odds: Step, sample: np.ndarray) -> Vote:
+    """The probabilities of a model that gives log-odds, made less sure if those of a sample of rows are large."""
+    found = log_odds(view.at(sample))
+    sharpness = 1 / max(1, size_of(found[ordinary_rows(found)]) / LARGEST_LOG_ODDS)
+    return Vote(view, chained(log_odds, partial(_softmax, sharpness)))
 
 
-def _voter(log_odds: np.ndarray) -> Step:
-    """From a sample of a model's log-odds, the softmax that turns them into votes of size 1."""
-    sharpness = 1 / max(1, size_of(log_odds[ordinary_rows(log_odds)]) / LARGEST_LOG_ODDS)
-    return partial(_softmax, sharpness, 1 / size_of(_softmax(sharpness, 1, log_odds)))
-
-
-def _softmax(sharpness: float, total: float, log_odds: Block) -> Block:
+def _softmax(sharpness: float, log_odds: Block) -> Block:
     xp = namespace(log_odds)
     shares = xp.exp(as_float32(sharpness * (log_odds - xp.amax(log_odds, axis=1, keepdims=True))))
-    return shares * (total / shares.sum(axis=1, keepdims=True))
+    return shares / shares.sum(axis=1, keepdims=True)

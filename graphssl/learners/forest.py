@@ -1,0 +1,239 @@
+"""Extremely randomised trees, held as plain arrays.
+
+At each node a few columns are drawn, each with one cut at random within its range there. The cut that removes most
+of the targets' weighted variance is kept; for one-hot classes that is Gini's criterion. Trees grow until their leaves
+are pure. A leaf names one of its rows, drawn by weight, so the mean over the trees estimates the leaves' means and
+the forest's size does not grow with the number of outputs.
+
+References:
+    Geurts, Ernst and Wehenkel (2006), "Extremely randomized trees".
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.runtime.jit import kernel, subroutine
+from graphssl.runtime.tensors import Block, to_host
+from graphssl.runtime.threads import run_tasks
+
+LEAF = -1
+PURE = 1e-9  # a node's variance, as a share of its targets' squares, below which it is only rounding
+TILE_ROWS = 512  # these rows and one tree stay in the processor's cache together
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Maps a block of rows to (rows, c) means of the targets.
+
+    Attributes:
+        roots: (trees,) each tree's first node.
+        columns: (nodes,) the column that a node tests, or LEAF.
+        cuts: (nodes,) larger values go to the second child.
+        children: (nodes,) the first child, which the second follows; for a leaf, its row of `targets`.
+        targets: (l, c).
+    """
+
+    roots: np.ndarray
+    columns: np.ndarray
+    cuts: np.ndarray
+    children: np.ndarray
+    targets: sp.csr_matrix
+
+    def __call__(self, block: Block) -> np.ndarray:
+        rows = np.ascontiguousarray(to_host(block), np.float32)
+        totals = np.zeros((len(rows), self.targets.shape[1]))
+        nodes = self.columns, self.cuts, self.children
+        _add_leaves(rows, self.roots, nodes, _parts(self.targets), totals)
+        return totals / len(self.roots)
+
+    def is_sound(self, width: int) -> bool:
+        """Whether every path ends at a target, and stays within the arrays and within rows of this width."""
+        count = len(self.columns)
+        if any(array.ndim != 1 or array.dtype != np.int32 for array in (self.roots, self.columns, self.children)):
+            return False
+        if not len(self.roots) or self.cuts.shape != (count,) or len(self.children) != count:
+            return False
+        is_leaf = self.columns == LEAF
+        first = np.where(is_leaf, 0, np.arange(count) + 1)
+        last = np.where(is_leaf, self.targets.shape[0] - 1, count - 2)
+        return bool(
+            ((self.roots >= 0) & (self.roots < count)).all()
+            and ((self.columns >= LEAF) & (self.columns < width)).all()
+            and ((self.children >= first) & (self.children <= last)).all()
+        )
+
+
+def fit_forest(
+    known: np.ndarray, targets: np.ndarray, weights: np.ndarray, *, trees: int, tries: float, seed: int = 0
+) -> Forest:
+    """Grow the trees on (l, d) rows with (l, c) targets and (l,) positive weights, trying so many columns per node."""
+    by_column = np.ascontiguousarray(known.T, np.float32)
+    sparse_targets = sp.csr_matrix(targets, dtype=float)
+    labels = _parts(sparse_targets), np.ascontiguousarray(weights, float)
+    most_nodes = 2 * len(known)
+
+    def grow(tree_seed: int) -> tuple[np.ndarray, ...]:
+        nodes = np.empty(most_nodes, np.int32), np.zeros(most_nodes, np.float32), np.empty(most_nodes, np.int32)
+        count = _grow(by_column, *labels, targets.shape[1], max(1, int(tries)), tree_seed, nodes)
+        return tuple(array[:count] for array in nodes)
+
+    grown = run_tasks(grow, np.random.default_rng(seed).integers(2**62, size=trees).tolist())
+    sizes = np.array([len(tree[0]) for tree in grown])
+    roots = (np.cumsum(sizes) - sizes).astype(np.int32)
+    columns, cuts, children = (np.concatenate(arrays) for arrays in zip(*grown, strict=True))
+    children += np.repeat(roots, sizes) * (columns != LEAF)
+    return Forest(roots, columns, cuts, children, sparse_targets)
+
+
+Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def _parts(matrix: sp.csr_matrix) -> Arrays:
+    return matrix.indptr, matrix.indices, matrix.data
+
+
+@subroutine
+def _uniform(state: np.ndarray) -> float:
+    """In [0, 1): the upper bits of a linear congruential generator with Knuth's constants. Each tree has its own."""
+    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return (state[0] >> np.uint64(11)) * 2.0**-53
+
+
+@subroutine
+def _add_row(targets: Arrays, row: int, weight: float, totals: np.ndarray) -> None:
+    indptr, indices, values = targets
+    for entry in range(indptr[row], indptr[row + 1]):
+        totals[indices[entry]] += weight * values[entry]
+
+
+@kernel
+def _grow(
+    by_column: np.ndarray, targets: Arrays, weights: np.ndarray, outputs: int, tries: int, seed: int, nodes: Arrays
+) -> int:
+    """Fill in one tree, breadth first, and return its number of nodes. Each node owns a range of `order`."""
+    state = np.full(1, seed, np.uint64)
+    columns, cuts, children = nodes
+    order = np.arange(len(weights))
+    pool = np.arange(len(by_column))
+    sums = np.empty((2, outputs))
+    starts = np.zeros(len(columns), np.int64)
+    stops = np.full(len(columns), len(order))
+    count = 1
+    node = 0
+    while node < count:
+        members = order[starts[node] : stops[node]]
+        column, cut = _choose_cut(by_column, targets, weights, members, tries, state, pool, sums)
+        columns[node] = column
+        if column == LEAF:
+            children[node] = _draw(members, weights, state)
+        else:
+            middle = starts[node] + _partition(members, by_column[column], cut)
+            cuts[node] = cut
+            children[node] = count
+            starts[count] = starts[node]
+            stops[count] = middle
+            starts[count + 1] = middle
+            stops[count + 1] = stops[node]
+            count += 2
+        node += 1
+    return count
+
+
+@kernel
+def _choose_cut(
+    by_column: np.ndarray,
+    targets: Arrays,
+    weights: np.ndarray,
+    members: np.ndarray,
+    tries: int,
+    state: np.ndarray,
+    pool: np.ndarray,
+    sums: np.ndarray,
+) -> tuple[int, np.float32]:
+    """The cut that maximises Σ over both sides of ‖Σ w·y‖² / Σ w. `pool` and `sums` are room to work in."""
+    indptr, _, values = targets
+    total = sums[0]
+    below = sums[1]
+    total[:] = 0
+    mass = squares = 0.0
+    for row in members:
+        mass += weights[row]
+        _add_row(targets, row, weights[row], total)
+        for entry in range(indptr[row], indptr[row + 1]):
+            squares += weights[row] * values[entry] ** 2
+    explained = 0.0
+    for value in total:
+        explained += value**2 / mass
+
+    best_column = LEAF
+    best_cut = np.float32(0)
+    best_score = -1.0
+    if squares - explained <= PURE * squares:
+        return best_column, best_cut
+    for place in range(len(pool)):
+        other = place + int(_uniform(state) * (len(pool) - place))
+        pool[place], pool[other] = pool[other], pool[place]
+        column = by_column[pool[place]]
+        low = high = column[members[0]]
+        for row in members:
+            low = min(low, column[row])
+            high = max(high, column[row])
+        if low == high:
+            continue
+        cut = np.float32(low + _uniform(state) * (high - low))
+        if not cut < high:  # rounded up
+            cut = low
+        below[:] = 0
+        mass_below = mass_above = 0.0
+        for row in members:
+            is_below = column[row] <= cut  # as a factor, since a branch on it would be mispredicted half of the time
+            mass_below += weights[row] * is_below
+            mass_above += weights[row] * (not is_below)
+            _add_row(targets, row, weights[row] * is_below, below)
+        score = 0.0
+        for output in range(len(total)):
+            score += below[output] ** 2 / mass_below + (total[output] - below[output]) ** 2 / mass_above
+        if score > best_score:
+            best_column = pool[place]
+            best_cut = cut
+            best_score = score
+        tries -= 1
+        if not tries:
+            break
+    return best_column, best_cut
+
+
+@subroutine
+def _partition(members: np.ndarray, column: np.ndarray, cut: float) -> int:
+    """Move the members at or below the cut to the front, and count them."""
+    count = 0
+    for place in range(len(members)):
+        if column[members[place]] <= cut:
+            members[place], members[count] = members[count], members[place]
+            count += 1
+    return count
+
+
+@kernel
+def _draw(members: np.ndarray, weights: np.ndarray, state: np.ndarray) -> int:
+    chosen = members[0]
+    mass = 0.0
+    for row in members:
+        mass += weights[row]
+        if _uniform(state) * mass < weights[row]:
+            chosen = row
+    return chosen
+
+
+@kernel
+def _add_leaves(rows: np.ndarray, roots: np.ndarray, nodes: Arrays, targets: Arrays, totals: np.ndarray) -> None:
+    columns, cuts, children = nodes
+    for start in range(0, len(rows), TILE_ROWS):
+        for root in roots:
+            for row in range(start, min(start + TILE_ROWS, len(rows))):
+                node = root
+                while columns[node] != LEAF:
+                    node = children[node] + (rows[row, columns[node]] > cuts[node])
+                _add_row(targets, children[node], 1.0, totals[row])

@@ -1,0 +1,210 @@
+"""The default for numbers and for tags. The package's docstring has its equations."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from graphssl.confidence.accuracy import FEWEST_CHECKS
+from graphssl.confidence.folds import Checks, folds
+from graphssl.learners.corrected_process import MOST_TRIES, fit_corrected_process
+from graphssl.learners.forest import fit_forest
+from graphssl.learners.linear_ridge import fit_linear_ridge
+from graphssl.linalg import Convergence
+from graphssl.methods import WNLL, Method, Problem, Solution
+from graphssl.pipelines.default.blend import SMALLEST_SHARE, by_count, effective_count
+from graphssl.pipelines.default.candidates import MOST_TREE_LABELS, some_labels
+from graphssl.pipelines.default.priors import Prior, Terms
+from graphssl.pipelines.default.summary import LABELS_ALONE, describe_baselines, describe_shares
+from graphssl.pipelines.default.tag_odds import fit_tag_odds
+from graphssl.pipelines.default.traits import describe_problem
+from graphssl.pipelines.default.views import View, Views, views_of
+from graphssl.pipelines.default.votes import Vote
+from graphssl.pipelines.solver import Fit, Screen, SingleMethod
+from graphssl.runtime.progress import quiet
+
+TREES = 50  # the process has as many of its own
+SMALLEST_ERROR = 1e-6  # of the variance; a smaller one is the solver's or the trees' rounding
+
+
+@dataclass(frozen=True, eq=False)
+class ValueBallot:
+    """Every candidate's estimates of m outputs, as V = (estimate - origin) / unit.
+
+    Attributes:
+        votes: Fitted to all the labels. The first is the graph's matrix of scores.
+        scales: Their origins and units, (m,) each.
+        truth: (h, m) the held-out labels.
+        weights: (h,).
+        held_out: V for those labels, (h, m) by candidate.
+    """
+
+    votes: dict[str, Vote]
+    scales: dict[str, tuple[np.ndarray, np.ndarray]]
+    truth: np.ndarray
+    weights: np.ndarray
+    held_out: dict[str, np.ndarray]
+    terms: Terms
+    convergence: Convergence
+
+    def scaled_at(self, name: str, rows: np.ndarray) -> np.ndarray:
+        origin, unit = self.scales[name]
+        return (self.votes[name].at(rows) - origin) / unit
+
+    def evidence(self, target: np.ndarray) -> dict[str, dict[str, float]]:
+        """-log of each candidate's mean squared distance from an (h, m) target, times two measures of h."""
+        count = effective_count(self.weights)
+        errors = {name: self.error(votes, target) for name, votes in self.held_out.items()}
+        return {name: by_count(-np.log(error + SMALLEST_ERROR), count) for name, error in errors.items()}
+
+    def error(self, estimates: np.ndarray, target: np.ndarray) -> float:
+        return float(np.square(estimates - target).mean(axis=1) @ self.weights / (self.weights.sum() or 1))
+
+    def count(self, shares: dict[str, float]) -> np.ndarray:
+        """(n, m) Σ w·V, in the graph's matrix. Shares that are too small to matter go to the others."""
+        first, *others = self.votes
+        used = [name for name in others if shares[name] >= SMALLEST_SHARE]
+        total = shares[first] + sum(shares[name] for name in used)
+        factors = {name: shares[name] / total / self.scales[name][1] for name in (first, *used)}
+        scores = self.votes[first].view.matrix
+        scores *= factors[first]
+        scores -= sum(factor * self.scales[name][0] for name, factor in factors.items())
+        for name in used:
+            self.votes[name].view.add(self.votes[name].model, factors[name], scores)
+        return scores
+
+
+@dataclass(frozen=True)
+class ValuePipeline:
+    """The solver that `method="auto"` selects for numbers and tags. Without features it is `wnll`.
+
+    As for any method, the targets are standardised numbers and a column of ones, or tags and their complements.
+    """
+
+    is_tags: bool
+
+    @property
+    def method(self) -> Method:
+        return WNLL()
+
+    @property
+    def prior_name(self) -> str:
+        return "tags" if self.is_tags else "numbers"
+
+    def fit(self, problem: Problem) -> Fit:
+        views = views_of(problem)
+        if views is None:
+            return SingleMethod(self.method).fit(problem)
+        problem = self.outputs_of(problem)
+        ballot = self.ballot(problem, views)
+        evidence = self.evidence(ballot, problem)
+        shares = Prior.named(self.prior_name).shares(ballot.terms, evidence)
+        estimates = ballot.count(shares)
+        if self.is_tags:
+            held_out = sum(share * ballot.held_out[name] for name, share in shares.items())
+            odds = fit_tag_odds(problem, estimates[views.probe], np.asarray(held_out), ballot.truth, ballot.weights)
+            chances = odds.chances(estimates)
+            solution = Solution(np.hstack([chances, 1 - chances]), ballot.convergence)
+        else:
+            solution = Solution(np.column_stack([estimates, np.ones(len(estimates))]), ballot.convergence)
+        solution.is_signed = not self.is_tags
+        given = np.hstack([problem.targets, 1 - problem.targets]) if self.is_tags else problem.targets
+        solution.scores[problem.rows, : given.shape[1]] = given
+        baselines = self._baselines(ballot, problem, views)
+        return Fit(solution, describe_shares(shares, evidence), is_blend=True, baselines=baselines)
+
+    def cross_validate(self, problem: Problem, screen: Screen | None = None) -> Checks:
+        """There are no classes to check."""
+        return Checks()
+
+    def outputs_of(self, problem: Problem) -> Problem:
+        """The problem without the columns that only a method needs."""
+        columns = problem.targets.shape[1]
+        return replace(problem, targets=problem.targets[:, : columns // 2 if self.is_tags else columns - 1])
+
+    def evidence(self, ballot: ValueBallot, problem: Problem) -> dict[str, dict[str, float]]:
+        return ballot.evidence(_standardised(ballot.truth, problem.targets) if self.is_tags else ballot.truth)
+
+    def ballot(self, problem: Problem, views: Views) -> ValueBallot:
+        """Every candidate, fitted to each fold and then to all the labels."""
+        places = [np.empty(0, int)]
+        found: dict[str, list[np.ndarray]] = {}
+        for part, held_out in _folds(problem):
+            places.append(held_out)
+            with quiet():
+                votes, _ = self._cast_votes(part, views)
+            for name, vote in votes.items():
+                origin, unit = self._scale_of(vote, views.few)
+                found.setdefault(name, []).append((vote.at(problem.rows[held_out]) - origin) / unit)
+        held_out = np.concatenate(places)
+        votes, convergence = self._cast_votes(problem, views)
+        nothing = [np.empty((0, problem.targets.shape[1]))]
+        return ValueBallot(
+            votes=votes,
+            scales={name: self._scale_of(vote, views.probe) for name, vote in votes.items()},
+            truth=problem.targets[held_out],
+            weights=problem.trust[held_out],
+            held_out={name: np.concatenate(found.get(name, nothing)) for name in votes},
+            terms=describe_problem(views.traits, problem),
+            convergence=convergence,
+        )
+
+    def _cast_votes(self, problem: Problem, views: Views) -> tuple[dict[str, Vote], Convergence]:
+        on_graph = self.method.solve(problem)
+        votes = {"graph": Vote(View(on_graph.scores))}
+        if views.can_smooth:
+            view = views.smoothed
+            votes["smoothed"] = Vote(view, fit_linear_ridge(view.at(problem.rows), problem.targets, problem.trust))
+
+        view = views.columns
+        places = some_labels(problem, MOST_TREE_LABELS)
+        known = view.at(problem.rows[places])
+        labels = known, problem.targets[places], problem.trust[places]
+        width = known.shape[1]
+        tries = np.sqrt(width) if self.is_tags else max(np.sqrt(width), min(width, MOST_TRIES) * views.traits.by_column)
+        votes["trees"] = Vote(view, fit_forest(*labels, trees=TREES, tries=tries, seed=problem.random_state))
+        if self.is_tags:
+            compact = views.compact
+            votes["linear"] = Vote(compact, fit_linear_ridge(compact.at(problem.rows), problem.targets, problem.trust))
+        else:
+            corrected = fit_corrected_process(*labels, view.at(views.probe), problem.random_state)
+            votes["process"] = Vote(view, corrected.process)
+            votes["corrected process"] = Vote(view, corrected)
+        return votes, on_graph.convergence
+
+    def _scale_of(self, vote: Vote, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Numbers are taken at their word. A tag's scores only order the rows, so they are standardised."""
+        if not self.is_tags:
+            return np.zeros(1), np.ones(1)
+        scores = np.clip(vote.at(sample), -1, 2)  # a wild row must not set the scale
+        return scores.mean(axis=0), np.maximum(scores.std(axis=0), 1e-4)
+
+    def _baselines(self, ballot: ValueBallot, problem: Problem, views: Views) -> str:
+        if len(ballot.truth) < FEWEST_CHECKS:
+            return ""
+        alone = {name: votes for name, votes in ballot.held_out.items() if name in LABELS_ALONE}
+        if self.is_tags:
+            variance = ballot.error(_standardised(ballot.truth, ballot.truth), np.zeros(1))
+            products = {name: votes * _standardised(ballot.truth, ballot.truth) for name, votes in alone.items()}
+            figures = {
+                name: products[name].mean() / np.sqrt(variance * ballot.error(votes, votes.mean(axis=0)) or 1)
+                for name, votes in alone.items()
+            }
+            return describe_baselines(figures, "a correlation of about {:.2f}")
+        variance = ballot.error(ballot.truth, np.average(ballot.truth, axis=0, weights=ballot.weights))
+        if not variance:
+            return ""
+        figures = {name: 1 - ballot.error(votes, ballot.truth) / variance for name, votes in alone.items()}
+        return describe_baselines(figures, "R² of about {:.2f}")
+
+
+def _folds(problem: Problem) -> Iterator[tuple[Problem, np.ndarray]]:
+    """`folds` with all the labels as one class."""
+    outputs = problem.targets.shape[1]
+    for part, held_out in folds(replace(problem, targets=np.ones((len(problem.rows), 1))), cost=outputs):
+        yield replace(part, targets=problem.targets[np.searchsorted(problem.rows, part.rows)]), held_out
+
+
+def _standardised(tags: np.ndarray, among: np.ndarray) -> np.ndarray:
+    spreads = among.std(axis=0)
+    return (tags - among.mean(axis=0)) / np.where(spreads > 0, spreads, 1)

@@ -1,0 +1,99 @@
+"""Models that learn a blend's answer, so that new rows get what the blend would have given them.
+
+A mean over neighbours serves a graph's answer well, but not one in which a few columns decided. So a linear model and
+trees are fitted to the answer, and get the shares under which rows that they have not seen are best restored.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.confidence.status import GIVEN, INFERRED
+from graphssl.data.targets import CLASSES, MULTILABEL
+from graphssl.features.features import Features
+from graphssl.graphs.points import SCALE_NEIGHBORS
+from graphssl.learners.corrected_process import fit_corrected_process
+from graphssl.learners.discriminant import fit_guesses
+from graphssl.learners.forest import fit_forest
+from graphssl.neighbors.exact import search_within
+from graphssl.neighbors.search import unpack
+from graphssl.neighbors.space import make_space
+from graphssl.pipelines.model import LinearVote, Model, TreeVote
+from graphssl.runtime.rows import sample_rows
+
+SHARES = (0, 0.25, 0.5, 0.75, 1)
+FITTED_ROWS = 8192  # enough for a covariance of up to 128 columns
+FEWEST_ROWS = 100  # inferred ones; with fewer, the shares could not be told apart
+TRIED_ROWS = 1000  # judge the shares, unless that is over a quarter of the rows
+TREES = 50
+
+
+def with_students(model: Model, features: Features) -> Model:
+    """The model with those students that earn a share."""
+    inferred = np.flatnonzero(model.status_codes == INFERRED)
+    if len(inferred) < FEWEST_ROWS:
+        return model
+    rows = sample_rows(np.flatnonzero(np.isin(model.status_codes, (GIVEN, INFERRED))), FITTED_ROWS)
+    tried = sample_rows(inferred, min(TRIED_ROWS, len(inferred) // 4))
+    others = np.setdiff1d(rows, tried)
+    is_classes = model.task == CLASSES
+    has_trees = not is_classes or features.direction_share < 1 or features.table_share > 0
+
+    space = make_space(model.rows, model.search.metric)
+    nearby = model.average(*unpack(space, search_within(space, SCALE_NEIGHBORS, tried), SCALE_NEIGHBORS)).values
+    by_linear = _fit_linear(model, others).probabilities(model.rows[tried]) if is_classes else nearby
+    by_trees = _fit_trees(model, others).values(model.rows[tried]) if has_trees else nearby
+
+    def loss(shares: tuple[float, float]) -> float:
+        values = nearby + shares[0] * (by_linear - nearby)
+        return _loss(model, values + shares[1] * (by_trees - values), tried)
+
+    pairs = [(linear, trees) for linear in (SHARES if is_classes else [0]) for trees in (SHARES if has_trees else [0])]
+    linear_share, tree_share = min(pairs, key=loss)
+    return replace(
+        model,
+        linear=replace(_fit_linear(model, rows), share=linear_share) if linear_share and tree_share < 1 else None,
+        trees=replace(_fit_trees(model, rows), share=tree_share) if tree_share else None,
+    )
+
+
+def _values_at(model: Model, rows: np.ndarray) -> np.ndarray:
+    return model.values[rows].reshape(len(rows), -1)
+
+
+def _loss(model: Model, values: np.ndarray, rows: np.ndarray) -> float:
+    """Labels that differ from the answer's, with ties broken by the probabilities; or for numbers the squared error."""
+    answer = _values_at(model, rows)
+    if model.task == CLASSES:
+        differing = np.sum(values.argmax(axis=1) != answer.argmax(axis=1))
+    elif model.task == MULTILABEL:
+        differing = np.sum((values > 0.5) != (answer > 0.5))
+    else:
+        return float(np.square((values - answer) / _spreads(answer)).mean())
+    return float(differing + np.square(values - answer).mean())
+
+
+def _fit_linear(model: Model, rows: np.ndarray) -> LinearVote:
+    linear, _ = fit_guesses(model.rows[rows].astype(float), model.values[rows].argmax(axis=1), len(model.classes))
+    return LinearVote(linear.slopes, linear.intercepts, share=1.0)
+
+
+def _fit_trees(model: Model, rows: np.ndarray) -> TreeVote:
+    """They are grown on classes or standardised numbers, but their leaves hold the answer's own values."""
+    known = model.rows[rows]
+    values = _values_at(model, rows)
+    leaves = sp.csr_matrix(values, dtype=float)
+    weights = np.ones(len(rows))
+    seed = model.search.random_state
+    if model.task == CLASSES:
+        classes = values.argmax(axis=1)[:, None] == np.arange(values.shape[1])
+        forest = fit_forest(known, classes, weights, trees=TREES, tries=2 * np.sqrt(known.shape[1]), seed=seed)
+        return TreeVote(replace(forest, targets=leaves), share=1.0)
+    corrected = fit_corrected_process(known, (values - values.mean(axis=0)) / _spreads(values), weights, known, seed)
+    return TreeVote(replace(corrected, forest=replace(corrected.forest, targets=leaves)), share=1.0)
+
+
+def _spreads(values: np.ndarray) -> np.ndarray:
+    spreads = values.std(axis=0)
+    return np.where(spreads > 0, spreads, 1)
