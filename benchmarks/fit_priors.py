@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 from harness import header, row
 from prior_objective import ClassRun, ValueRun, fit_prior
-from scoreboard_sets import GROUPS, TAG_CLASSES, read_cases, row_weights, shapes
+from scoreboard_sets import GROUPS, TAG_CLASSES, large_cases, read_cases, row_weights, shapes
 
 import graphssl
 from graphssl.graphs.connect import connect_graph
@@ -164,7 +164,8 @@ def write(module, what, annotation, constants):
 
 def main(folder, work, names):
     def with_features():
-        return (case for case in chain(read_cases(folder), shapes()) if case.kind not in ("graph", "regression"))
+        cases = chain(read_cases(folder), large_cases(folder), shapes())
+        return (case for case in cases if case.kind not in ("graph", "regression"))
 
     def with_numbers():
         return (case for case in chain(read_cases(folder, ["regression"]), shapes()) if case.kind == "regression")

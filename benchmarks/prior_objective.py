@@ -14,7 +14,7 @@ PENALTY = 5e-5
 LIGHT_PENALTY = 1e-5
 STEPS = 40
 # The terms that each prior may use. The fewer its sets, the fewer its terms.
-TRAITS = ("constant", "labels", "table", "words", "wide", "discrete", "diffuse")
+TRAITS = ("constant", "labels", "table", "words", "wide", "discrete", "diffuse", "rows")
 TERMS = {
     "features": (*TRAITS, "classes"),
     "features again": TRAITS,

@@ -14,6 +14,7 @@ MOST_ROWS = 6_000  # larger sets are sampled, except graphs
 SEEDS = 3
 GROUPS = 5  # the sets of each kind are dealt into this many groups, which are left out of the fit in turn
 TAG_CLASSES = range(5, 12)  # sets with so many classes are also used as tags
+LARGE = ("mnist", "letter", "magic", "covertype15k", "pendigits")
 FEWEST_NUMBERS = 20
 FEWEST_PER_CLASS = {"2%": 3, "10%": 6}  # on average, so that a small set's share is not one label per class
 
@@ -106,6 +107,13 @@ def _read_case(folder, name, kind, group):
             truth = file["y_true"][datasets.kept_rows(len(file["y_true"]), MOST_ROWS)].astype(float)
         links = graphssl.Graph.from_edges(file["edges"], n=len(truth)).weights if kind == "graph" else None
     return Case(name, kind, group, X, truth, links)
+
+
+def large_cases(folder):
+    """Some sets in full, so that the priors see what more rows do. Each stays in the group of its sample."""
+    for case in read_cases(folder, LARGE):
+        X, truth = datasets.load(folder, case.name)
+        yield Case(f"{case.name} in full", "large", case.group, X, truth)
 
 
 def shapes():

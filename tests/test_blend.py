@@ -162,3 +162,37 @@ def test_a_model_with_damaged_trees_is_refused(rng, tmp_path, part):
     np.savez(tmp_path / "damaged.npz", **arrays)
     with pytest.raises(InputError, match="leads nowhere"):
         Model.load(tmp_path / "damaged.npz")
+
+
+def targets_for(task, truth):
+    if task == "classification":
+        return reveal(truth, 15)
+    return first_labelled(truth if task == "regression" else np.column_stack([truth, 1 - truth]), 30)
+
+
+@pytest.mark.parametrize("task", ["classification", "regression", "multilabel"])
+def test_the_blend_gives_the_same_answer_on_tensors(rng, task):
+    pytest.importorskip("torch")
+    X, truth = few_columns_decide(rng, 400)
+    y = targets_for(task, truth)
+    answers = [propagate(X, y, task=task, device=device).labels for device in (None, "torch-cpu")]
+    assert np.abs(answers[0] - answers[1]).mean() < 0.03
+
+
+@pytest.mark.parametrize("task", ["classification", "regression", "multilabel"])
+@pytest.mark.parametrize("scale", [1e-20, 1e20])
+def test_raw_features_of_any_size_give_finite_answers(rng, task, scale):
+    X, truth = few_columns_decide(rng, 200)
+    result = propagate(scale * X, targets_for(task, truth), task=task, features="raw")
+    assert np.isfinite(result.scores).all()
+
+
+@pytest.mark.parametrize("task", ["regression", "multilabel"])
+def test_a_wrong_label_of_little_weight_does_little_harm(task):
+    X, truth = blobs([150, 150], gap=8)
+    y = np.where(reveal(truth, 6) >= 0, truth, np.nan)
+    wrong = np.flatnonzero(np.isnan(y))[:6]
+    y[wrong] = 1
+    weights = np.where(np.isin(np.arange(300), wrong), 1e-3, 1)
+    labels = propagate(X, y, task=task, label_weights=weights).labels
+    assert np.abs(np.delete(labels - truth, wrong)).mean() < 0.1

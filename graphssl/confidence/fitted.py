@@ -1,3 +1,3 @@
 """β for the default's answers. benchmarks/fit_confidence.py writes this file; do not edit it."""
 
-FITTED: dict[str, list[float]] = {"with opinion": [0.87, -0.21, -0.36, -7.34, -0.84, 0.22, 0.34, 0.44, 1.39, 4.8]}
+FITTED: dict[str, list[float]] = {"with opinion": [0.72, -0.3, 0.36, -5.46, -0.88, 0.69, 0.78, 0.28, 1.41, -0.14]}

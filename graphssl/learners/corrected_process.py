@@ -50,3 +50,9 @@ def fit_corrected_process(
     extended = np.hstack([known, estimates])
     tries = np.clip(TRIED_SHARE * extended.shape[1], 2, MOST_TRIES)
     return CorrectedProcess(process, fit_forest(extended, targets, weights, trees=TREES, tries=tries, seed=seed))
+
+
+def spreads_of(targets: np.ndarray) -> np.ndarray:
+    """(m,) what to divide by to standardise them: 1 for a column that never varies."""
+    spreads = targets.std(axis=0)
+    return np.where(spreads > 0, spreads, 1)

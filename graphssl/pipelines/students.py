@@ -13,7 +13,7 @@ from graphssl.confidence.status import GIVEN, INFERRED
 from graphssl.data.targets import CLASSES, MULTILABEL
 from graphssl.features.features import Features
 from graphssl.graphs.points import SCALE_NEIGHBORS
-from graphssl.learners.corrected_process import fit_corrected_process
+from graphssl.learners.corrected_process import fit_corrected_process, spreads_of
 from graphssl.learners.discriminant import fit_guesses
 from graphssl.learners.forest import fit_forest
 from graphssl.neighbors.exact import search_within
@@ -70,7 +70,7 @@ def _loss(model: Model, values: np.ndarray, rows: np.ndarray) -> float:
     elif model.task == MULTILABEL:
         differing = np.sum((values > 0.5) != (answer > 0.5))
     else:
-        return float(np.square((values - answer) / _spreads(answer)).mean())
+        return float(np.square((values - answer) / spreads_of(answer)).mean())
     return float(differing + np.square(values - answer).mean())
 
 
@@ -90,10 +90,5 @@ def _fit_trees(model: Model, rows: np.ndarray) -> TreeVote:
         classes = values.argmax(axis=1)[:, None] == np.arange(values.shape[1])
         forest = fit_forest(known, classes, weights, trees=TREES, tries=2 * np.sqrt(known.shape[1]), seed=seed)
         return TreeVote(replace(forest, targets=leaves), share=1.0)
-    corrected = fit_corrected_process(known, (values - values.mean(axis=0)) / _spreads(values), weights, known, seed)
+    corrected = fit_corrected_process(known, (values - values.mean(axis=0)) / spreads_of(values), weights, known, seed)
     return TreeVote(replace(corrected, forest=replace(corrected.forest, targets=leaves)), share=1.0)
-
-
-def _spreads(values: np.ndarray) -> np.ndarray:
-    spreads = values.std(axis=0)
-    return np.where(spreads > 0, spreads, 1)

@@ -136,10 +136,11 @@ class Ballot:
             cuts = _cuts(scores.argmax(axis=1), vote.at(views.partners).argmax(axis=1))
             self.evidence[name] |= {term: fading * cut for term, cut in cuts.items()}
 
-    def count(self, prior: Prior) -> tuple[np.ndarray, dict[str, float]]:
-        """The (n, c) blend, with rows of mean 0, and the shares that went into it."""
-        shares = prior.shares(self.terms, self.evidence)
+    def count(self, prior: Prior, strength: float = 1.0) -> tuple[np.ndarray, dict[str, float]]:
+        """The (n, c) blend, with rows of mean 0, and its shares. Any `strength` short of 1 goes to the first vote."""
         first, *others = self.votes
+        shares = {name: strength * share for name, share in prior.shares(self.terms, self.evidence).items()}
+        shares[first] += 1 - strength
         scores = self.votes[first].view.matrix
         scores *= shares[first] / self._leads[first]
         used = [name for name in others if shares[name] >= SMALLEST_SHARE]
@@ -147,7 +148,7 @@ class Ballot:
             vote = self.votes[name]
             vote.view.add(vote.model, shares[name] / self._leads[name], scores)
         mean = sum(shares[name] * mean_vote(self.probed[name]) for name in (first, *used))
-        shift = prior.levelling(self.terms) * mean
+        shift = strength * prior.levelling(self.terms) * mean
 
         def level(rows: slice) -> None:
             block = scores[rows]

@@ -14,7 +14,7 @@ from graphssl.learners.naive_bayes import fit_naive_bayes
 from graphssl.methods import Problem, Solution
 from graphssl.pipelines.default.graph_vote import graph_vote
 from graphssl.pipelines.default.guesses import fit_to_answer
-from graphssl.pipelines.default.views import View, Views
+from graphssl.pipelines.default.views import SLIGHT, View, Views
 from graphssl.pipelines.default.votes import Vote, softened
 from graphssl.runtime.lazy import lazy
 from graphssl.runtime.rows import Step, sample_rows
@@ -23,7 +23,6 @@ from graphssl.runtime.tensors import Block, beside
 LIGHTEST_LABEL = 0.1  # of the heaviest in its class. The discriminant takes no weights, so it leaves out lighter ones.
 TREES = 100  # where single columns decide; scikit-learn's default too
 TRIES = 2  # times the usual √d columns per node; the other learners already heed every column
-FEWEST_TREES = 10  # where they hardly do, a smaller forest would only add noise
 MOST_TREE_LABELS = 20_000  # a forest takes 24 bytes per label and tree, so 48 MB at most
 
 
@@ -52,7 +51,7 @@ Candidate = Callable[[Trial], Vote]
 def choose_candidates(views: Views) -> dict[str, Candidate]:
     """The learners that are worth their time on these rows, the graph first."""
     candidates: dict[str, Candidate] = {"graph": _graph, "linear": _linear}
-    if views.can_smooth:
+    if views.is_worth_smoothing:
         candidates["smoothed"] = _smoothed
     if views.has_links:
         candidates["smoothed graph"] = _smoothed_graph
@@ -60,9 +59,8 @@ def choose_candidates(views: Views) -> dict[str, Candidate]:
         candidates["surroundings"] = _surroundings
     else:
         candidates["guesses"] = _guesses
-    if _tree_count(views) >= FEWEST_TREES:
-        candidates["trees"] = _trees
-        candidates |= {"linked trees": _linked_trees} if views.has_links else {"bayes": _bayes}
+    if views.traits.by_column >= SLIGHT:
+        candidates |= {"trees": _trees} if views.has_links else {"trees": _trees, "bayes": _bayes}
     return candidates
 
 
@@ -120,22 +118,15 @@ def _about(origin: np.ndarray, model: Step, rows: Block) -> Block:
 
 
 def _trees(trial: Trial) -> Vote:
-    return _forest(trial, trial.views.columns)
-
-
-def _linked_trees(trial: Trial) -> Vote:
-    return _forest(trial, trial.views.surroundings)
-
-
-def _forest(trial: Trial, view: View) -> Vote:
     problem = trial.problem
+    view = trial.views.columns
     places = some_labels(problem, MOST_TREE_LABELS)
     known = view.at(problem.rows[places])
     forest = fit_forest(
         known,
         problem.targets[places],
         trial.balanced_weights[places],
-        trees=_tree_count(trial.views),
+        trees=round(TREES * trial.views.traits.by_column),
         tries=TRIES * np.sqrt(known.shape[1]),
         seed=problem.random_state,
     )
@@ -148,7 +139,3 @@ def _bayes(trial: Trial) -> Vote:
     memberships = problem.weighted_targets / problem.trust.mean()
     model = fit_naive_bayes(views.columns.at(problem.rows), memberships, views.columns.at(views.probe))
     return softened(views.columns, model, views.few)
-
-
-def _tree_count(views: Views) -> int:
-    return round(TREES * views.traits.by_column)

@@ -24,6 +24,7 @@ BACKGROUND_PERCENTILE = 3  # low enough to fall outside a class's own rows, unle
 RELATIVE_WEIGHT = 0.4  # the least value of r
 LEVEL_ROWS = 2048  # enough for a percentile and a mean per class
 SMALL_ROWS = 2000  # up to here, a hundred times the solver's precision costs next to nothing
+LARGE_ROWS = 30_000  # beyond, a quarter of the precision saves steps, and on MNIST costs no accuracy
 # `Traits.diffuse`, over which the power rises. Squares gained 1.6 points on 19 sets of signals, nearly all below 0.65,
 # and lost 0.4 on ten of text embeddings, all above it.
 SHARP = (0.8, 0.65)
@@ -49,7 +50,7 @@ def graph_vote(problem: Problem) -> Solution:
     Removing the level that it has outside its own rows leaves the classes free to differ in size; dividing by
     its mean keeps small ones alive.
     """
-    solution = WNLL(tol=1e-3 if len(problem.graph) > SMALL_ROWS else 1e-5).solve(problem)
+    solution = WNLL(tol=_tolerance(len(problem.graph))).solve(problem)
     scores = solution.scores
     inferred = np.flatnonzero(problem.is_reached & ~problem.is_labelled)
     sample = scores[sample_rows(inferred, LEVEL_ROWS) if len(inferred) > 1 else problem.rows]
@@ -64,6 +65,12 @@ def graph_vote(problem: Problem) -> Solution:
     shift = (absolute_factor * background).astype(scores.dtype)
     run_tasks(lambda rows: np.subtract(scores[rows] * gain, shift, out=scores[rows]), row_blocks(scores))
     return Solution(scores, solution.convergence, is_signed=True)
+
+
+def _tolerance(rows: int) -> float:
+    if rows <= SMALL_ROWS:
+        return 1e-5
+    return 1e-3 if rows <= LARGE_ROWS else 4e-3
 
 
 def size_of(scores: np.ndarray) -> float:

@@ -25,6 +25,8 @@ from graphssl.runtime.rows import Matrix, collect
 
 # The second round holds no labels out. Its evidence is the share that like candidates earned in the first.
 KIN = {"discriminant": ("guesses", "linear"), "centroids": ("smoothed",), "second graph": ("graph", "guesses")}
+# Where single columns decide, the second round has this much less say. In full it lost 0.3 points on 35 tables.
+COLUMN_FADING = 0.8
 SMALLEST_KIN = 0.05  # keeps the logarithm finite
 
 
@@ -52,7 +54,8 @@ class DefaultPipeline:
         # With links, the second round runs only on request: it lost a quarter of a point on ten graphs.
         if self.second_graph or not views.has_links:
             ballot, second_convergence = self.second_round(problem, views, scores, shares)
-            scores, second_shares = ballot.count(Prior.named("features again"))
+            strength = 1 - COLUMN_FADING * views.traits.by_column
+            scores, second_shares = ballot.count(Prior.named("features again"), strength)
             convergence = convergence.worst(second_convergence)
         return Fit(
             Solution(scores, convergence, is_signed=True),
@@ -70,7 +73,7 @@ class DefaultPipeline:
         view = views.smoothed if views.has_links else views.compact
         discriminant, stretch = fit_to_answer(problem, scores, view.matrix)
         votes = {"answer": Vote(View(scores)), "discriminant": softened(view, discriminant, views.few)}
-        if views.can_smooth:
+        if views.is_worth_smoothing:
             votes["centroids"] = Vote(views.smoothed, fit_centroids(problem, scores, views.smoothed.matrix))
         convergence = Convergence()
         if self.second_graph and len(problem.rows) < len(problem.graph):

@@ -13,7 +13,7 @@ from graphssl.neighbors import Search
 from graphssl.runtime.rows import Matrix, map_rows, sample_rows
 from graphssl.runtime.tensors import Block, namespace
 
-DEFAULT_GRAPH = KNN(k=15, weights="self-tuning")  # docs/defaults.md names the data on which it was chosen
+DEFAULT_GRAPH = KNN(k=15, weights="self-tuning")  # chosen on signals and embeddings; see docs/defaults.md
 MOST_ROWS = 4_000_000  # beyond, the point or so that it gains is not worth twice the time and more memory
 RECALL = 0.9  # unless the caller names one: this graph is one vote of several, so a rougher search serves
 

@@ -14,10 +14,13 @@ import scipy.sparse as sp
 
 from graphssl.features.features import Features
 from graphssl.features.outliers import ordinary_rows
+from graphssl.features.preparation import Block
+from graphssl.features.steps import TermWeighting, densified
 from graphssl.graphs import KNN, Points
 from graphssl.neighbors import Search
 from graphssl.runtime.jit import kernel
-from graphssl.runtime.rows import rows_of, sample_rows
+from graphssl.runtime.rows import Matrix, Step, collect, rows_of, sample_rows
+from graphssl.runtime.rows.base import chained
 from graphssl.runtime.threads import ceil_div, run_split
 
 KEPT = 0.85  # PageRank's usual damping
@@ -57,13 +60,33 @@ def to_directions(rows: np.ndarray, share: float) -> np.ndarray:
     return rows
 
 
-def word_graph(features: Features) -> sp.csr_matrix:
+def smooth_texts(features: Features, steps: int) -> np.ndarray:
+    """The prepared blocks side by side, with each text smoothed along the graph of its own words.
+
+    On one graph for all, a column that is beside the point would choose the neighbours as often as one that is not.
+    """
+    parts = []
+    for block in features.preparation.blocks:
+        rows = centred(collect(features.source, chained(block.reduced, densified)))
+        if is_text(block):
+            size = np.linalg.norm(rows)
+            rows = to_directions(smooth(word_graph(features.source, block.scaled), rows, steps, KEPT), 1.0)
+            rows *= size / (np.linalg.norm(rows) or 1)
+        parts.append(np.float32(block.weight) * rows)
+    return np.hstack(parts)
+
+
+def is_text(block: Block) -> bool:
+    return isinstance(block.scaling, TermWeighting) and block.projection is not None
+
+
+def word_graph(source: Matrix, to_words: Step) -> sp.csr_matrix:
     """0/1 links between the rows that are nearest by the cosine of all their words.
 
     Rare words tell best which texts belong together, and they are what a projection loses.
     """
-    batches = rows_of(features.source).batches(SHARD_ROWS)
-    words = sp.vstack([sp.csr_matrix(features.unreduced(block)) for _, block in batches], format="csr")
+    batches = rows_of(source).batches(SHARD_ROWS)
+    words = sp.vstack([sp.csr_matrix(to_words(rows)) for _, rows in batches], format="csr")
     count = words.shape[0]
     order = np.random.default_rng(0).permutation(count)
     shards = np.array_split(order, ceil_div(count, SHARD_ROWS))

@@ -11,7 +11,6 @@ NAMES = {
     "smoothed": "ridge on smoothed features",
     "surroundings": "ridge on rows beside their neighbours",
     "two steps": "ridge on features within two links",
-    "linked trees": "extra trees on rows beside their neighbours",
     "bayes": "naive Bayes",
     "linear": "a linear model",
     "trees": "extra trees",
@@ -41,10 +40,11 @@ def describe_shares(first: Terms, evidence: Mapping[str, Terms], second: Terms |
     return f"auto: {verdict}{_listed(first)}" + (f"; refined by {refinements}" if refinements else "")
 
 
-def describe_baselines(figures: Mapping[str, float], form: str = "about {:.0%}") -> str:
+def describe_baselines(figures: Mapping[str, float], measure: str = "about", form: str = ".0%") -> str:
     """The held-out figures of the models of the labels alone, best first."""
     ordered = sorted(figures, key=figures.__getitem__, reverse=True)
-    return "from the labels alone, " + ", ".join(f"{form.format(figures[name])} with {NAMES[name]}" for name in ordered)
+    listed = ", ".join(f"{figures[name]:{form}} with {NAMES[name]}" for name in ordered)
+    return f"from the labels alone, {measure} {listed}"
 
 
 def _listed(shares: Mapping[str, float]) -> str:

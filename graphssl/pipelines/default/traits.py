@@ -15,6 +15,7 @@ SPARSE = (0.16, 0.08)  # the share of cells filled, over which the preparation t
 MOST_LEVELS = 12  # a column with no more distinct values is a flag, a count or a grade
 LEVEL_COLUMNS = 256  # a sample of the columns is enough for a share of them
 NEAR_SHARE = 0.01  # of the rows, which count as near a row
+MOST_ROWS = 70_000  # those of the largest set that the priors were fitted to
 MOST_LABELS = 100  # per class; the priors were fitted to few sets with more
 
 
@@ -63,6 +64,7 @@ def describe_problem(traits: Traits, problem: Problem) -> dict[str, float]:
         "discrete": traits.discrete - 0.3,
         "diffuse": 4 * (traits.diffuse - 0.5),
         "labels": (np.log(min(distinct_labels / classes, MOST_LABELS)) - 2) / 1.5,
+        "rows": np.log(min(len(problem.graph), MOST_ROWS)) - 8,
         "classes": np.log(min(classes, MOST_LABELS)) - 1.5,
     }
 

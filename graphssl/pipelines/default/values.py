@@ -7,7 +7,7 @@ import numpy as np
 
 from graphssl.confidence.accuracy import FEWEST_CHECKS
 from graphssl.confidence.folds import Checks, folds
-from graphssl.learners.corrected_process import MOST_TRIES, fit_corrected_process
+from graphssl.learners.corrected_process import MOST_TRIES, fit_corrected_process, spreads_of
 from graphssl.learners.forest import fit_forest
 from graphssl.learners.linear_ridge import fit_linear_ridge
 from graphssl.linalg import Convergence
@@ -110,7 +110,7 @@ class ValuePipeline:
         solution.is_signed = not self.is_tags
         given = np.hstack([problem.targets, 1 - problem.targets]) if self.is_tags else problem.targets
         solution.scores[problem.rows, : given.shape[1]] = given
-        baselines = self._baselines(ballot, problem, views)
+        baselines = _baselines(ballot, self.is_tags)
         return Fit(solution, describe_shares(shares, evidence), is_blend=True, baselines=baselines)
 
     def cross_validate(self, problem: Problem, screen: Screen | None = None) -> Checks:
@@ -131,11 +131,8 @@ class ValuePipeline:
         found: dict[str, list[np.ndarray]] = {}
         for part, held_out in _folds(problem):
             places.append(held_out)
-            with quiet():
-                votes, _ = self._cast_votes(part, views)
-            for name, vote in votes.items():
-                origin, unit = self._scale_of(vote, views.few)
-                found.setdefault(name, []).append((vote.at(problem.rows[held_out]) - origin) / unit)
+            for name, estimates in self._estimates_in_fold(part, problem.rows[held_out], views):
+                found.setdefault(name, []).append(estimates)
         held_out = np.concatenate(places)
         votes, convergence = self._cast_votes(problem, views)
         nothing = [np.empty((0, problem.targets.shape[1]))]
@@ -148,6 +145,16 @@ class ValuePipeline:
             terms=describe_problem(views.traits, problem),
             convergence=convergence,
         )
+
+    def _estimates_in_fold(self, problem: Problem, rows: np.ndarray, views: Views) -> Iterator[tuple[str, np.ndarray]]:
+        """Each candidate's V for held-out rows. Numbers are standardised afresh, or those rows would have a say."""
+        mean = 0 if self.is_tags else problem.targets.mean(axis=0)
+        spread = 1 if self.is_tags else spreads_of(problem.targets)
+        with quiet():
+            votes, _ = self._cast_votes(replace(problem, targets=(problem.targets - mean) / spread), views)
+        for name, vote in votes.items():
+            origin, unit = self._scale_of(vote, views.few)
+            yield name, (mean + spread * vote.at(rows) - origin) / unit
 
     def _cast_votes(self, problem: Problem, views: Views) -> tuple[dict[str, Vote], Convergence]:
         on_graph = self.method.solve(problem)
@@ -179,23 +186,19 @@ class ValuePipeline:
         scores = np.clip(vote.at(sample), -1, 2)  # a wild row must not set the scale
         return scores.mean(axis=0), np.maximum(scores.std(axis=0), 1e-4)
 
-    def _baselines(self, ballot: ValueBallot, problem: Problem, views: Views) -> str:
-        if len(ballot.truth) < FEWEST_CHECKS:
-            return ""
-        alone = {name: votes for name, votes in ballot.held_out.items() if name in LABELS_ALONE}
-        if self.is_tags:
-            variance = ballot.error(_standardised(ballot.truth, ballot.truth), np.zeros(1))
-            products = {name: votes * _standardised(ballot.truth, ballot.truth) for name, votes in alone.items()}
-            figures = {
-                name: products[name].mean() / np.sqrt(variance * ballot.error(votes, votes.mean(axis=0)) or 1)
-                for name, votes in alone.items()
-            }
-            return describe_baselines(figures, "a correlation of about {:.2f}")
-        variance = ballot.error(ballot.truth, np.average(ballot.truth, axis=0, weights=ballot.weights))
-        if not variance:
-            return ""
-        figures = {name: 1 - ballot.error(votes, ballot.truth) / variance for name, votes in alone.items()}
-        return describe_baselines(figures, "R² of about {:.2f}")
+
+def _baselines(ballot: ValueBallot, is_tags: bool) -> str:
+    if len(ballot.truth) < FEWEST_CHECKS or not np.ptp(ballot.truth, axis=0).any():
+        return ""
+    alone = {name: votes for name, votes in ballot.held_out.items() if name in LABELS_ALONE}
+    if is_tags:
+        truth = _standardised(ballot.truth, ballot.truth)
+        is_varied = truth.any(axis=0)
+        figures = {name: (truth * _standardised(votes, votes))[:, is_varied].mean() for name, votes in alone.items()}
+        return describe_baselines(figures, "a correlation of about", ".2f")
+    variance = ballot.error(ballot.truth, np.average(ballot.truth, axis=0, weights=ballot.weights))
+    figures = {name: 1 - ballot.error(votes, ballot.truth) / variance for name, votes in alone.items()}
+    return describe_baselines(figures, "R² of about", ".2f")
 
 
 def _folds(problem: Problem) -> Iterator[tuple[Problem, np.ndarray]]:
@@ -206,5 +209,4 @@ def _folds(problem: Problem) -> Iterator[tuple[Problem, np.ndarray]]:
 
 
 def _standardised(tags: np.ndarray, among: np.ndarray) -> np.ndarray:
-    spreads = among.std(axis=0)
-    return (tags - among.mean(axis=0)) / np.where(spreads > 0, spreads, 1)
+    return (tags - among.mean(axis=0)) / spreads_of(among)

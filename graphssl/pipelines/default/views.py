@@ -1,5 +1,7 @@
 """The forms in which the candidates see the rows. The labels' values play no part in any of them."""
 
+import math
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -10,13 +12,14 @@ from graphssl.methods import Problem
 from graphssl.neighbors import Search
 from graphssl.pipelines.default.graph_vote import sharpened
 from graphssl.pipelines.default.second_graph import DEFAULT_GRAPH, RECALL
-from graphssl.pipelines.default.smoothing import KEPT, centred, smooth, to_directions, word_graph
+from graphssl.pipelines.default.smoothing import KEPT, centred, is_text, smooth, smooth_texts, to_directions, word_graph
 from graphssl.pipelines.default.traits import Traits, measure_traits
 from graphssl.runtime.lazy import lazy
 from graphssl.runtime.memory import require_memory
-from graphssl.runtime.rows import Matrix, Step, rows_of, sample_rows, visit
+from graphssl.runtime.rows import Location, Matrix, Step, rows_of, sample_rows, visit
 from graphssl.runtime.rows.base import chained, unchanged
 
+SLIGHT = 0.1  # a trait below this does not pay for the learners that it calls for
 PROBE_ROWS = 2048  # a share of them is known to within a point
 FOLD_PROBE_ROWS = 256  # these only set a scale, and are scored in each of several folds
 # Steps of smoothing. A graph of the features tells little that they do not, and links or words tell more.
@@ -104,7 +107,15 @@ class Views:
 
     @property
     def can_smooth(self) -> bool:
-        return self.has_links or np.prod(self.features.compact.shape) <= MOST_SMOOTHED_VALUES
+        """Smoothing needs all the compact rows here. Only links are a reason to take them off a cluster."""
+        compact = self.features.compact
+        is_here = rows_of(compact).location is not Location.CLUSTER
+        return self.has_links or (is_here and math.prod(compact.shape) <= MOST_SMOOTHED_VALUES)
+
+    @property
+    def is_worth_smoothing(self) -> bool:
+        """For classes. On pixels, signals and embeddings it gained 0.1 points or less, for a quarter of the time."""
+        return self.can_smooth and (self.has_links or max(self.traits.words, self.traits.by_column) >= SLIGHT)
 
     @lazy
     def smoothed(self) -> View:
@@ -112,8 +123,12 @@ class Views:
         if self.has_links:
             links = self.smoothed_graph.weights.sign()
             return View(self._smooth(links, self._along_links, STEPS_AFTER_LINKS, KEPT_AFTER_LINKS))
+        blocks = self.features.preparation.blocks
+        if len(blocks) > 1 and any(map(is_text, blocks)):
+            return View(smooth_texts(self.features, LINK_STEPS))
         if self.traits.words > 0.5:
-            return View(self._smooth(word_graph(self.features), self._centred(), LINK_STEPS))
+            links = word_graph(self.features.source, self.features.unreduced)
+            return View(self._smooth(links, self._centred(), LINK_STEPS))
         return View(self._smooth(self._weights, self._centred(), STEPS))
 
     @lazy
