@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from helpers import blobs, reveal
@@ -196,3 +197,11 @@ def test_a_wrong_label_of_little_weight_does_little_harm(task):
     weights = np.where(np.isin(np.arange(300), wrong), 1e-3, 1)
     labels = propagate(X, y, task=task, label_weights=weights).labels
     assert np.abs(np.delete(labels - truth, wrong)).mean() < 0.1
+
+
+def test_a_useless_embedding_does_not_bury_a_tables_columns_for_the_trees(rng):
+    X, truth = few_columns_decide(rng, 600)
+    X[:, 1] += 3 * X[:, 0]  # so that the preparation has a reason to trust the numbers
+    clusters = 3 * rng.normal(size=(5, 200))[rng.integers(5, size=600)]
+    frame = pd.DataFrame(X).add_prefix("x").assign(vector=list(clusters + rng.normal(size=(600, 200))))
+    assert accuracy(propagate(frame, reveal(truth, 80)), truth) > 0.85

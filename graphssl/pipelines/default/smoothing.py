@@ -60,8 +60,8 @@ def to_directions(rows: np.ndarray, share: float) -> np.ndarray:
     return rows
 
 
-def smooth_texts(features: Features, steps: int) -> np.ndarray:
-    """The prepared blocks side by side, with each text smoothed along the graph of its own words.
+def smooth_texts(features: Features, weights: sp.csr_matrix, text_steps: int, steps: int) -> np.ndarray:
+    """The prepared blocks side by side, with each text smoothed along its own words, and the rest along the graph.
 
     On one graph for all, a column that is beside the point would choose the neighbours as often as one that is not.
     """
@@ -70,8 +70,10 @@ def smooth_texts(features: Features, steps: int) -> np.ndarray:
         rows = centred(collect(features.source, chained(block.reduced, densified)))
         if is_text(block):
             size = np.linalg.norm(rows)
-            rows = to_directions(smooth(word_graph(features.source, block.scaled), rows, steps, KEPT), 1.0)
+            rows = to_directions(smooth(word_graph(features.source, block.scaled), rows, text_steps, KEPT), 1.0)
             rows *= size / (np.linalg.norm(rows) or 1)
+        else:
+            rows = smooth(weights, rows, steps, KEPT)
         parts.append(np.float32(block.weight) * rows)
     return np.hstack(parts)
 

@@ -10,6 +10,7 @@ from graphssl.graphs import Graph, Points
 from graphssl.graphs.connect import connect_graph
 from graphssl.methods import Problem
 from graphssl.neighbors import Search
+from graphssl.pipelines.default.columns import mixed_columns
 from graphssl.pipelines.default.graph_vote import sharpened
 from graphssl.pipelines.default.second_graph import DEFAULT_GRAPH, RECALL
 from graphssl.pipelines.default.smoothing import KEPT, centred, is_text, smooth, smooth_texts, to_directions, word_graph
@@ -85,9 +86,9 @@ class Views:
         self.probe = sample_rows(inferred if len(inferred) > 1 else np.arange(len(features)), PROBE_ROWS)
         self.partners = _draw_neighbours(self._weights, self.probe)
         self.few = sample_rows(self.probe, FOLD_PROBE_ROWS)
-        often = np.unique(np.concatenate([problem.rows, self.probe, self.partners]))
-        self.unreduced = View(features.source, often, features.unreduced)
-        self.compact = View(features.compact, often)
+        self._often = np.unique(np.concatenate([problem.rows, self.probe, self.partners]))
+        self.unreduced = View(features.source, self._often, features.unreduced)
+        self.compact = View(features.compact, self._often)
 
     @lazy
     def traits(self) -> Traits:
@@ -102,6 +103,9 @@ class Views:
     @lazy
     def columns(self) -> View:
         """Dense rows whose columns are the caller's own, as far as that is of use."""
+        source = self.features.source
+        if select := mixed_columns(self.features.preparation.blocks, source[self.few]):
+            return View(source, self._often, select)
         sample = self.unreduced.at(self.few)
         return self.compact if sp.issparse(sample) or sample.shape[1] > MOST_COLUMNS else self.unreduced
 
@@ -125,7 +129,7 @@ class Views:
             return View(self._smooth(links, self._along_links, STEPS_AFTER_LINKS, KEPT_AFTER_LINKS))
         blocks = self.features.preparation.blocks
         if len(blocks) > 1 and any(map(is_text, blocks)):
-            return View(smooth_texts(self.features, LINK_STEPS))
+            return View(smooth_texts(self.features, self._weights, LINK_STEPS, STEPS))
         if self.traits.words > 0.5:
             links = word_graph(self.features.source, self.features.unreduced)
             return View(self._smooth(links, self._centred(), LINK_STEPS))
