@@ -9,6 +9,7 @@ from scipy.special import softmax
 from graphssl.confidence.folds import Checks, folds
 from graphssl.methods import Problem
 from graphssl.pipelines.default.candidates import Candidate, Trial, choose_candidates
+from graphssl.pipelines.default.graph_vote import LARGE_ROWS
 from graphssl.pipelines.default.priors import Prior, Terms
 from graphssl.pipelines.default.views import Views
 from graphssl.pipelines.default.votes import Vote, lead_of
@@ -23,6 +24,8 @@ MOST_CHECKS = 300  # the priors were fitted to no more, so further ones sharpen 
 CUT_FLOORS = {"cut": 0.02, "clean cut": 0.001}  # the second tells a few crossing edges from none
 SMALLEST_SHARE = 0.02  # a candidate with less of the vote is not worth a pass over the rows
 LARGEST_VOTE = 10  # usual leads; a linear model gives a wild row far more, which must not set any scale
+FOLD_COST = 1.25  # in linear solves: the other candidates take a little time too
+LARGE_SMALLEST_SHARE = 0.05  # the same as SMALLEST_SHARE where the rows are many, and a pass is dearer
 PARTS = 10  # each tenth of the held-out labels is checked under the shares that the others choose
 
 
@@ -79,7 +82,7 @@ def hold_out(problem: Problem, views: Views, screen: Screen | None = None) -> He
     places = [np.empty(0, int)]
     votes = {name: [np.empty((0, classes))] for name in candidates}
     means = {name: [np.empty((0, classes))] for name in candidates}
-    for part, held_out in folds(problem):
+    for part, held_out in folds(problem, FOLD_COST):
         places.append(held_out)
         with quiet():
             screened = screen(part) if screen else part
@@ -143,7 +146,8 @@ class Ballot:
         shares[first] += 1 - strength
         scores = self.votes[first].view.matrix
         scores *= shares[first] / self._leads[first]
-        used = [name for name in others if shares[name] >= SMALLEST_SHARE]
+        smallest = SMALLEST_SHARE if len(scores) <= LARGE_ROWS else LARGE_SMALLEST_SHARE
+        used = [name for name in others if shares[name] >= smallest]
         for name in used:
             vote = self.votes[name]
             vote.view.add(vote.model, shares[name] / self._leads[name], scores)
