@@ -90,7 +90,7 @@ def test_categories_written_out_do_not_make_a_table_text(rng, kind):
     X, truth = load_wine(return_X_y=True)
     flags = pd.get_dummies(pd.DataFrame(useless_columns(rng, kind, len(X)))).to_numpy(float)
     features = prepared(np.c_[X, flags])
-    assert features.is_table
+    assert features.table_share > 0.5
     assert features.compact.shape[1] <= 128
     assert accuracy(np.c_[X, flags], truth) > accuracy(X, truth) - 0.03
 
@@ -240,7 +240,7 @@ def test_clusters_that_lie_far_apart_along_one_column_stay_apart(clusters, colum
 def test_few_rows_are_scaled_too():
     X, truth = load_wine(return_X_y=True)
     rows = np.r_[0:6, 60:66, 140:146]
-    assert prepared(X[rows]).is_table
+    assert prepared(X[rows]).table_share > 0.5
     assert (propagate(X[rows], reveal(truth[rows], 2)).labels == truth[rows]).mean() > 0.85
 
 

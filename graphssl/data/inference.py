@@ -14,6 +14,7 @@ from graphssl.data.typed import TypedTable, Values, parse_column, read_column, u
 from graphssl.data.vectors import is_vector
 from graphssl.errors import InputError, name_some
 from graphssl.runtime.rows import sample_rows
+from graphssl.runtime.threads import run_tasks
 
 MOSTLY = 0.8  # a column is of a kind if this share of its cells is; the rest are then slips, and are named
 SAMPLED_LEVELS = 500  # distinct cells that a column is judged by
@@ -21,6 +22,7 @@ FEWEST_NUMBERS = 6  # fewer distinct numbers beside words are steps of a scale, 
 MOST_UNITS = 3  # more kinds of suffix make codes, such as the seats 12A to 12F
 FEW_LEVELS = 20  # this many distinct cells are categories, even if they are sentences
 SENTENCE_WORDS = 3
+LONG = 100_000  # rows from which copying a column takes longer than handing it to a thread
 CHECKED_ROWS = 10_000  # enough to tell an id or a counter
 
 ID_NAME = re.compile(r"(^|[\W_])(id|uuid|index|idx|row|key)$|^unnamed|^$|^__index_level|(?-i:[a-z]I[dD]$)", re.I)
@@ -66,24 +68,25 @@ def _only_text(table: Table, names: list[str]) -> TypedTable:
 
 
 def _infer_columns(table: Table) -> list[tuple[Column, Values]]:
-    cells = {name: table.values(name) for name in table.names}
+    columns = run_tasks(table.values, table.names) if len(table) > LONG else map(table.values, table.names)
+    cells = dict(zip(table.names, columns, strict=True))
     kinds = {name: _kind_by_type(table, name, values) for name, values in cells.items()}
     texts = {name: Categories.of(cells[name]) for name, kind in kinds.items() if kind is None}
     decimal = table.decimal or _decimal_of_table(texts, cells)
-    found: list[tuple[Column, Values]] = []
-    for name, kind in kinds.items():
+
+    def infer(name: str) -> tuple[Column, Values]:
+        kind = kinds[name]
         column = Column(name, kind, decimal, unit="") if kind else _column_of_text(name, texts[name], decimal, table)
-        values: Values
         if name in texts and column.kind in (Kind.NUMBER, Kind.DATE):
-            values = parse_column(texts[name], column, table)
-        elif name in texts and column.kind == Kind.CATEGORY:
-            values = texts[name].folded()
-        else:
-            values = read_column(cells[name], column, table)
+            return column, parse_column(texts[name], column, table)
+        if name in texts and column.kind == Kind.CATEGORY:
+            return column, texts[name].folded()
+        values = read_column(cells[name], column, table)
         if isinstance(values, np.ndarray) and column.kind == Kind.EMBEDDING:
             column = replace(column, width=values.shape[1])
-        found.append((column, values))
-    return found
+        return column, values
+
+    return [infer(name) for name in table.names]
 
 
 def _kind_by_type(table: Table, name: str, cells: np.ndarray) -> Kind | None:
@@ -167,21 +170,29 @@ def _check_raw(found: list[tuple[Column, Values]]) -> None:
 
 
 def _why_useless(column: Column, values: Values, is_unlabelled: np.ndarray | None) -> str:
-    is_empty = _empty_cells(values)
-    if is_empty.all():
+    if _is_empty_on(values, None):
         return "empty"
-    if is_unlabelled is not None and is_unlabelled.any() and is_empty[is_unlabelled].all():
+    if is_unlabelled is not None and is_unlabelled.any() and _is_empty_on(values, is_unlabelled):
         return "filled only on labelled rows"
     if isinstance(values, Categories):
         return "constant" if (values.codes == values.codes[0]).all() else ""
     if column.kind == Kind.TEXT:
-        words = [len(_WORD.findall(text)) for text in sample_rows(values[~is_empty], SAMPLED_LEVELS)]
+        words = [len(_WORD.findall(text)) for text in sample_rows(values[values != ""], SAMPLED_LEVELS)]
         return "ids" if np.mean(words) < 1.5 else ""
     if column.kind != Kind.NUMBER or not _are_whole(values):
         return ""
     if ID_NAME.search(column.name) and _are_distinct(values):
         return "an id"
     return "a row counter" if _is_counter(values) else ""
+
+
+def _is_empty_on(values: Values, mask: np.ndarray | None) -> bool:
+    """Whether the column is empty on the marked rows, or with None on all. The first rows mostly settle it."""
+    for rows in (slice(CHECKED_ROWS), slice(None)):
+        is_empty = _empty_cells(values[rows])
+        if not (is_empty if mask is None else is_empty[mask[rows]]).all():
+            return False
+    return True
 
 
 def _empty_cells(values: Values) -> np.ndarray:

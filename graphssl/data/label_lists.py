@@ -27,11 +27,8 @@ def as_lists(column: np.ndarray) -> Lists | None:
 
 
 def _holds_lists(column: np.ndarray) -> bool:
-    try:
-        distinct = dict.fromkeys(column.tolist())
-    except TypeError:
-        return True
-    return _as_list(next((cell for cell in distinct if not is_missing(cell)), None)) is not None
+    first = next((cell for cell in column if cell is not None and not is_missing(cell)), None)
+    return _as_list(first) is not None
 
 
 def _as_list(cell: object) -> Sequence | None:

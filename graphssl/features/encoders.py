@@ -45,7 +45,8 @@ class NumberEncoder:
     def write(self, numbers: np.ndarray, out: np.ndarray) -> None:
         is_missing = np.isnan(numbers)
         origin = self.fill if abs(self.fill) > FAR_FROM_ZERO else 0
-        out[:, 0] = np.where(is_missing, self.fill, numbers) - origin
+        filled = np.where(is_missing, self.fill, numbers) if is_missing.any() else numbers
+        out[:, 0] = filled - origin if origin else filled
         if self.marks_missing:
             out[:, 1] = is_missing
 
@@ -201,7 +202,7 @@ def _side_by_side(parts: list[_Part]) -> np.ndarray:
         for part, stop in zip(parts, stops, strict=True):
             part.encoder.write(part.values[rows], matrix[rows, stop - part.width : stop])
 
-    run_tasks(write, spans(count, 8192))  # rows whose part of the matrix stays in the cache
+    run_tasks(write, spans(count, 4096))  # rows whose part of the matrix stays in the cache
     return matrix
 
 

@@ -81,10 +81,6 @@ class Features:
         return self._plan.mean([part.table_share for part in self._plan.parts])
 
     @property
-    def is_table(self) -> bool:
-        return self.table_share > 0.5
-
-    @property
     def direction_share(self) -> float:
         """From 0 to 1, how far rows of `compact` are better compared by direction than by position."""
         by_width = ramp(self.compact.shape[1], WIDE)

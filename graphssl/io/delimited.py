@@ -15,6 +15,7 @@ import numpy as np
 from graphssl.data.numbers import is_number
 from graphssl.errors import InputError
 from graphssl.io.grid.header import HEAD_ROWS
+from graphssl.runtime.threads import run_tasks
 
 DELIMITERS = "\t;,|"  # ties go to the earlier one, since commas may be decimal
 
@@ -130,7 +131,9 @@ def split_quickly(
             frame = read([])
     except (pl.exceptions.PolarsError, OSError):
         return None
-    return [as_array(frame.drop_in_place(name)) for name in names]
+    columns = dict(zip(names, frame, strict=True))
+    del frame  # so that each column is freed once it has been copied
+    return run_tasks(lambda name: as_array(columns.pop(name)), names)
 
 
 def swallowed_rows(columns: list[np.ndarray], delimiter: str) -> int | None:

@@ -12,7 +12,7 @@ from graphssl.methods.method import LABEL_WEIGHTS
 from graphssl.pipelines.certainty import Certainty, class_certainty
 from graphssl.pipelines.scores import ClassScores
 
-# Chosen on the data sets of docs/labelling.md.
+# Chosen on the data sets of the audit in docs/figures/accuracy.md.
 DOUBT_POWER = 1.5  # a label's weight is its chance of being right, to this power
 SOFTENING = 4  # WNLL's boost is gone once the audit doubts one label in this many
 

@@ -41,7 +41,7 @@ class Part:
     def open(self) -> "pyarrow.parquet.ParquetFile":
         import pyarrow.parquet
 
-        return pyarrow.parquet.ParquetFile(self.path, memory_map=True)
+        return pyarrow.parquet.ParquetFile(self.path, memory_map=True, pre_buffer=False)
 
     def read(self, names: Sequence[str] | None = None, rows: slice | None = None) -> "pyarrow.Table":
         import pyarrow
