@@ -10,7 +10,7 @@ from graphssl.data.missing import is_missing
 from graphssl.data.schema import Column, Kind, Schema
 from graphssl.data.table import Table
 from graphssl.data.text import Categories
-from graphssl.data.typed import TypedTable, Values, parse_column, read_column, unsuitable_cell
+from graphssl.data.typed import TypedTable, Values, empty_cells, parse_column, read_column, unsuitable_cell
 from graphssl.data.vectors import is_vector
 from graphssl.errors import InputError, name_some
 from graphssl.runtime.rows import sample_rows
@@ -189,18 +189,10 @@ def _why_useless(column: Column, values: Values, is_unlabelled: np.ndarray | Non
 def _is_empty_on(values: Values, mask: np.ndarray | None) -> bool:
     """Whether the column is empty on the marked rows, or with None on all. The first rows mostly settle it."""
     for rows in (slice(CHECKED_ROWS), slice(None)):
-        is_empty = _empty_cells(values[rows])
+        is_empty = empty_cells(values[rows])
         if not (is_empty if mask is None else is_empty[mask[rows]]).all():
             return False
     return True
-
-
-def _empty_cells(values: Values) -> np.ndarray:
-    if isinstance(values, Categories):
-        return values.codes < 0
-    if values.dtype == object:
-        return np.asarray(values == "")
-    return np.isnan(values if values.ndim == 1 else values[:, 0])
 
 
 def _are_whole(values: np.ndarray) -> bool:

@@ -19,6 +19,15 @@ from graphssl.errors import InputError
 Values = np.ndarray | Categories
 
 
+def empty_cells(values: Values) -> np.ndarray:
+    """(n,) whether each row of a column is missing."""
+    if isinstance(values, Categories):
+        return values.codes < 0
+    if values.dtype == object:
+        return np.asarray(values == "")
+    return np.asarray(np.isnan(values if values.ndim == 1 else values[:, 0]))
+
+
 @dataclass(frozen=True)
 class TypedTable:
     """The values of `schema.columns`, in that order.

@@ -4,15 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from graphssl.data.text import Categories
-from graphssl.data.typed import Piece, TableInPieces, TypedTable, Values
+from graphssl.data.typed import Piece, TableInPieces, TypedTable, empty_cells
 
 
 def find_blank_rows(table: TypedTable | TableInPieces) -> np.ndarray:
     if isinstance(table, TypedTable):
         return np.flatnonzero(_is_blank(table))
     # It takes another reading of every piece, which is spared where the sample has a column without a gap.
-    if not all(_is_missing(values).any() for values in table.sample.values):
+    if not all(empty_cells(values).any() for values in table.sample.values):
         return np.empty(0, int)
     import dask
 
@@ -27,15 +26,7 @@ def _is_blank_in_piece(piece: Piece) -> np.ndarray:
 def _is_blank(table: TypedTable) -> np.ndarray:
     is_blank = np.ones(len(table), bool)
     for values in table.values:
-        is_blank &= _is_missing(values)
+        is_blank &= empty_cells(values)
         if not is_blank.any():
             break
     return is_blank
-
-
-def _is_missing(values: Values) -> np.ndarray:
-    if isinstance(values, Categories):
-        return values.codes < 0
-    if values.dtype == object:
-        return np.asarray(values == "")
-    return np.asarray(np.isnan(values if values.ndim == 1 else values[:, 0]))
