@@ -43,7 +43,9 @@ def weights_from_edges(edges: npt.ArrayLike, weights: npt.ArrayLike | None, rows
     check_count("n", rows, 2)
     if pairs.min(initial=0) < 0 or not pairs.max(initial=0) < rows <= MAX_ROWS:
         raise InputError(f"Edge ends must be row numbers from 0 to {min(rows, MAX_ROWS) - 1:,}.")
-    low, high = np.sort(pairs.astype(np.int64), axis=1).T
+    ends = np.sort(pairs.astype(np.int64), axis=1)
+    low = ends[:, 0]
+    high = ends[:, 1]
     heaviest_first = np.argsort(-values)
     kept = heaviest_first[np.unique((low * rows + high)[heaviest_first], return_index=True)[1]]
     upper = sp.csr_matrix((values[kept], (low[kept], high[kept])), shape=(rows, rows))

@@ -60,8 +60,10 @@ def scan_lists(
     products = np.empty((QUERIES, TARGETS), np.int32)
     found = np.empty((1, TARGETS), np.float32)
     excess = np.zeros((1, QUERIES), np.int32)  # OFFSET Σ q̂
-    # -2 s_q; ‖q - c‖²; and the estimate to beat, less ‖q - c‖², which saves adding that to every estimate.
-    factor, own_norm, limit = np.empty((3, QUERIES), np.float32)
+    factor = np.empty(QUERIES, np.float32)  # -2 s_q
+    own_norm = np.empty(QUERIES, np.float32)  # ‖q - c‖²
+    # The estimate to beat, less ‖q - c‖², which saves adding that to every estimate.
+    limit = np.empty(QUERIES, np.float32)
     for list_id in range(len(centroids)):
         for first in range(starts[list_id], starts[list_id + 1], QUERIES):
             count = min(QUERIES, starts[list_id + 1] - first)
